@@ -1,0 +1,174 @@
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+
+char *fsl_path_join(const char *folder, const char *name, fsl_error *err)
+{
+    size_t length = strlen(folder);
+    return fsl_format(err, "%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
+}
+
+char *fsl_path_expand_home(const char *path, fsl_error *err)
+{
+    const char *home = getenv("HOME");
+    bool at_home = home && path[0] == '~' && (path[1] == '/' || !path[1]);
+    return at_home ? fsl_format(err, "%s%s", home, path + 1) : fsl_strdup(path, err);
+}
+
+char *fsl_path_absolute(const char *path, fsl_error *err)
+{
+    if (path[0] == '/') return fsl_strdup(path, err);
+    char folder[PATH_MAX];
+    if (!getcwd(folder, sizeof folder)) {
+        fsl_error_set(err, FSL_FAILED, "%s: cannot find the working directory (%s); give an absolute path",
+                      path, strerror(errno));
+        return NULL;
+    }
+    while (strncmp(path, "./", 2) == 0)
+        path += 1 + strspn(path + 1, "/");
+    return fsl_path_join(folder, path, err);
+}
+
+bool fsl_path_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool fsl_path_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool fsl_folder_create(const char *path, fsl_error *err)
+{
+    char *prefix = fsl_strdup(path, err);
+    if (!prefix) return false;
+    int cause = *path ? 0 : ENOENT;
+    for (size_t end = 1; !cause && path[end - 1]; end++) {
+        if (path[end] && path[end] != '/') continue;
+        prefix[end] = '\0';
+        if (mkdir(prefix, 0777) != 0) cause = errno == EEXIST ? ENOTDIR : errno;
+        if (fsl_path_is_folder(prefix)) cause = 0;
+        prefix[end] = path[end];
+    }
+    free(prefix);
+    return !cause ||
+           fsl_fail(err, "%s: cannot make this folder (%s); choose another place", path, strerror(cause));
+}
+
+/* Reads to the end, since the size that a pipe or a /proc file states is not its length. */
+static bool read_stream(unsigned char **bytes, size_t *size, FILE *stream, size_t limit, fsl_error *err)
+{
+    struct stat info;
+    size_t stated = fstat(fileno(stream), &info) == 0 && S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
+    size_t capacity = 0;
+    while (stated <= limit && *size <= limit && !feof(stream)) {
+        if (!fsl_reserve(bytes, &capacity, FSL_MAX(stated, *size) + 1, 1, err)) return false;
+        *size += fread(*bytes + *size, 1, capacity - *size, stream);
+        if (ferror(stream)) return fsl_reject(err, "cannot read it (%s); check the path", strerror(errno));
+    }
+    if (stated > limit || *size > limit)
+        return fsl_reject(err, "it is over the limit of %s for such a file; check that it is the right one",
+                          fsl_bytes_text(limit).text);
+    return true;
+}
+
+bool fsl_file_read(unsigned char **out, size_t *size, const char *path, size_t limit, fsl_error *err)
+{
+    *out = NULL;
+    *size = 0;
+    FILE *stream = fopen(path, "rbe");
+    if (!stream) return fsl_reject(err, "%s: cannot open it (%s); check the path", path, strerror(errno));
+    bool ok = read_stream(out, size, stream, limit, err);
+    fclose(stream);
+    if (ok) return true;
+    free(*out);
+    *out = NULL;
+    return fsl_context(err, "%s", path);
+}
+
+bool fsl_file_read_text(char **out, const char *path, size_t limit, fsl_error *err)
+{
+    *out = NULL;
+    unsigned char *bytes;
+    size_t size;
+    if (!fsl_file_read(&bytes, &size, path, limit, err)) return false;
+    bool ok = fsl_text_decode(out, bytes, size, err) || fsl_context(err, "%s", path);
+    free(bytes);
+    return ok;
+}
+
+static bool cannot_write(fsl_output_file *file, int cause, fsl_error *err)
+{
+    const char *way_out = cause == ENOSPC || cause == EDQUOT ? "free some space" : "choose another place";
+    fsl_error_set(err, FSL_FAILED, "%s: cannot write it (%s); %s", file->path, strerror(cause), way_out);
+    fsl_output_discard(file);
+    return false;
+}
+
+bool fsl_output_open(fsl_output_file *file, const char *path, fsl_error *err)
+{
+    *file = (fsl_output_file){0};
+    struct stat info;
+    bool direct = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
+    /* A link is followed, so that the rename replaces its target and not the link. */
+    char target[PATH_MAX];
+    bool is_link = !direct && lstat(path, &info) == 0 && S_ISLNK(info.st_mode) && realpath(path, target);
+    file->path = fsl_strdup(is_link ? target : path, err);
+    if (!file->path) return false;
+    if (!direct && !(file->temporary = fsl_format(err, "%s.partial", file->path))) {
+        fsl_output_discard(file);
+        return false;
+    }
+    file->stream = fopen(direct ? path : file->temporary, "wbe");
+    return file->stream || cannot_write(file, errno, err);
+}
+
+/* Makes the rename itself survive a power cut. Some file systems cannot sync a folder. */
+static void sync_parent(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (slash) slash[1] = '\0';
+    int folder = open(slash ? path : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
+}
+
+bool fsl_output_commit(fsl_output_file *file, fsl_error *err)
+{
+    if (fflush(file->stream) != 0 || ferror(file->stream))
+        return cannot_write(file, errno ? errno : EIO, err);
+    if (file->temporary && fsync(fileno(file->stream)) != 0) return cannot_write(file, errno, err);
+    int closed = fclose(file->stream);
+    file->stream = NULL;
+    if (closed != 0) return cannot_write(file, errno, err);
+    if (file->temporary) {
+        if (rename(file->temporary, file->path) != 0) return cannot_write(file, errno, err);
+        sync_parent(file->temporary);
+        free(file->temporary);
+        file->temporary = NULL;
+    }
+    fsl_output_discard(file);
+    return true;
+}
+
+void fsl_output_discard(fsl_output_file *file)
+{
+    if (file->stream) fclose(file->stream);
+    if (file->temporary) unlink(file->temporary);
+    free(file->temporary);
+    free(file->path);
+    *file = (fsl_output_file){0};
+}

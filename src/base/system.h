@@ -1,0 +1,26 @@
+/* What the operating system says about this machine and this process. */
+#ifndef FSL_BASE_SYSTEM_H
+#define FSL_BASE_SYSTEM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Seconds on a clock that never goes back. */
+double fsl_now(void);
+
+/* The cores that this process may use, by its affinity and its cgroup's quota. */
+int fsl_cores_available(void);
+
+typedef struct {
+    size_t total;
+    size_t free;       /* what this process can still take without swapping or being killed */
+    const char *limit; /* what sets those two: "the machine", "the cgroup" or "ulimit -v" */
+} fsl_host_memory;
+
+/* `root` stands before /proc and /sys: "" for this machine, or a test's folder. */
+fsl_host_memory fsl_host_memory_read(const char *root);
+
+/* This process's resident high-water mark; false where the kernel does not give it. */
+bool fsl_resident_peak(size_t *bytes);
+
+#endif

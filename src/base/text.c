@@ -1,0 +1,138 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+
+static bool is_surrogate(uint32_t code)
+{
+    return code >= 0xd800 && code <= 0xdfff;
+}
+
+size_t fsl_utf8_next(const char *text, uint32_t *code_point)
+{
+    static const uint32_t smallest[] = {0, 1, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t length = bytes[0] < 0x80 ? 1 : bytes[0] < 0xc0 ? 0 : bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    if (!length || bytes[0] > 0xf4) return 0;
+    uint32_t code = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80) return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    if (code < smallest[length] || code > 0x10ffff || is_surrogate(code)) return 0;
+    *code_point = code;
+    return length;
+}
+
+static size_t put_utf8(char *out, uint32_t code)
+{
+    static const unsigned lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i > 0; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(lead[length] | code);
+    return length;
+}
+
+static uint32_t utf16_unit(const unsigned char *bytes, bool big_endian)
+{
+    return (uint32_t)bytes[!big_endian] << 8 | bytes[big_endian];
+}
+
+static bool from_utf16(char *out, size_t *length, const unsigned char *bytes, size_t size, bool big_endian)
+{
+    for (size_t at = 0; at + 1 < size; at += 2) {
+        uint32_t code = utf16_unit(bytes + at, big_endian);
+        if (is_surrogate(code)) {
+            at += 2;
+            uint32_t low = at + 1 < size ? utf16_unit(bytes + at, big_endian) : 0;
+            if (code >= 0xdc00 || low < 0xdc00 || low > 0xdfff) return false;
+            code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+        }
+        *length += put_utf8(out + *length, code);
+    }
+    return size % 2 == 0;
+}
+
+static void drop_bom_and_carriage_returns(char *text)
+{
+    const char *from = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    for (; *from; from++) {
+        if (*from != '\r')
+            *text++ = *from;
+        else if (from[1] != '\n')
+            *text++ = '\n';
+    }
+    *text = '\0';
+}
+
+bool fsl_text_decode(char **out, const unsigned char *bytes, size_t size, fsl_error *err)
+{
+    *out = NULL;
+    /* Without a BOM, UTF-16 shows by the zero half of its first character. */
+    bool little = size >= 2 && ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]));
+    bool big = size >= 2 && ((bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]));
+    char *text = fsl_calloc(fsl_size_add(size, (little || big ? size / 2 : 0) + 4), 1, err);
+    if (!text) return false;
+    size_t length = 0;
+    bool valid = true;
+    if (little || big)
+        valid = from_utf16(text, &length, bytes, size, big);
+    else if (size)
+        memcpy(text, bytes, length = size);
+    if (!valid || strlen(text) != length) {
+        free(text);
+        return fsl_reject(err, "this is not a text file; save it as UTF-8 text");
+    }
+    drop_bom_and_carriage_returns(text);
+    *out = text;
+    return true;
+}
+
+void fsl_text_print(FILE *stream, const char *text)
+{
+    while (*text) {
+        uint32_t code = 0;
+        size_t length = fsl_utf8_next(text, &code);
+        if (length && code >= 0x20 && (code < 0x7f || code >= 0xa0)) {
+            fwrite(text, 1, length, stream);
+            text += length;
+        } else {
+            fprintf(stream, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+}
+
+enum { LONGEST_WORD = 63 };
+
+/* Edits from `a` to `b`, ignoring case; swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    unsigned char edits[LONGEST_WORD + 1][LONGEST_WORD + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++)
+        for (size_t j = 0; j <= b_length; j++) {
+            int best = (int)(i + j);
+            if (i && j) {
+                int differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+                best = FSL_MIN(edits[i - 1][j - 1] + differs, FSL_MIN(edits[i - 1][j], edits[i][j - 1]) + 1);
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = FSL_MIN(best, edits[i - 2][j - 2] + 1);
+            edits[i][j] = (unsigned char)best;
+        }
+    return edits[a_length][b_length];
+}
+
+void fsl_suggest(fsl_suggestion *suggestion, const char *candidate)
+{
+    size_t word_length = strlen(suggestion->word);
+    size_t candidate_length = strlen(candidate);
+    if (word_length > LONGEST_WORD || candidate_length > LONGEST_WORD) return;
+    size_t distance = edit_distance(suggestion->word, word_length, candidate, candidate_length);
+    if (distance > 1 + word_length / 4 || (suggestion->best && distance >= suggestion->distance)) return;
+    suggestion->best = candidate;
+    suggestion->distance = distance;
+}
