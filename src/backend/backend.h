@@ -1,0 +1,87 @@
+/* A device: memory, transfers and one table of kernels. It knows nothing of graphs or schedules.
+ *
+ * Kernels run in the order of their calls, perhaps later; `download` waits for all before it. The same
+ * calls on the same device and thread count give the same bits. Once every convolution has been built, no
+ * kernel allocates. */
+#ifndef FSL_BACKEND_BACKEND_H
+#define FSL_BACKEND_BACKEND_H
+
+#include "backend/costs.h"
+#include "backend/kernels.h"
+#include "base/error.h"
+
+typedef struct {
+    size_t total;
+    size_t free;           /* what an arena may take now, after the headroom */
+    size_t headroom;       /* kept back for code, libraries and lazily loaded kernels */
+    size_t held_by_others; /* by other processes */
+    const char *limit;     /* static text naming what sets the total: "the card", "the cgroup" */
+} fsl_device_memory;
+
+typedef struct fsl_backend fsl_backend;
+
+#define FSL_KERNEL(name, args_type) bool (*name)(fsl_backend * be, const args_type *args, fsl_error *err)
+
+typedef struct {
+    FSL_KERNEL(unpack, fsl_unpack_args);
+    FSL_KERNEL(copy, fsl_unary_args);
+    FSL_KERNEL(transpose, fsl_unary_args);
+    FSL_KERNEL(normalize, fsl_normalize_args);
+    FSL_KERNEL(activation_grad, fsl_activation_grad_args);
+    FSL_KERNEL(add_moments, fsl_moments_args);
+    FSL_KERNEL(finish_moments, fsl_finish_moments_args);
+    FSL_KERNEL(add_norm_sums, fsl_norm_grad_args);
+    FSL_KERNEL(finish_norm_sums, fsl_finish_norm_sums_args);
+    FSL_KERNEL(norm_grad, fsl_norm_grad_args);
+    FSL_KERNEL(max_pool, fsl_pool_args);
+    FSL_KERNEL(max_pool_grad, fsl_pool_args);
+    FSL_KERNEL(average_pool, fsl_unary_args);
+    FSL_KERNEL(average_pool_grad, fsl_unary_args);
+    FSL_KERNEL(conv_build, fsl_conv_problem); /* before the problem's first use; again costs nothing */
+    FSL_KERNEL(conv_prepare, fsl_conv_pack_args);
+    FSL_KERNEL(conv_run, fsl_conv_args);
+    FSL_KERNEL(conv_finish, fsl_conv_pack_args);
+    FSL_KERNEL(matmul, fsl_matmul_args);
+    FSL_KERNEL(proto_logits, fsl_proto_args);
+    FSL_KERNEL(proto_grad, fsl_proto_args);
+    FSL_KERNEL(cross_entropy, fsl_cross_entropy_args);
+    FSL_KERNEL(fold_gradient, fsl_optimizer_args);
+    FSL_KERNEL(update_weights, fsl_optimizer_args);
+} fsl_kernels;
+
+/* An implementation puts this first in its own struct. */
+struct fsl_backend {
+    fsl_costs costs; /* first, so that a query can cast `self` back */
+    const fsl_kernels *kernels;
+
+    char name[32];         /* for JSON: "cpu", "cuda:0", or a described card's name */
+    char description[160]; /* for people: "CPU, AVX2, 2 threads" */
+    bool host_memory;      /* the arena is ordinary memory of this process */
+    bool predicted;        /* a described card that is not here: only `costs`, `memory` and `close` work */
+
+    bool (*memory)(fsl_backend *be, fsl_device_memory *out, fsl_error *err);
+
+    /* The most that this process has held, from the kernel or the driver. False if it cannot be known. */
+    bool (*measured_peak)(fsl_backend *be, size_t *bytes);
+
+    /* The one allocation; there is one arena at a time. Its first costs.reserved_bytes are the back end's.
+     * `staging_bytes` is the largest `stage` to come. Lack of memory is FSL_NO_FIT. */
+    bool (*arena_alloc)(fsl_backend *be, void **arena, size_t bytes, size_t staging_bytes, fsl_error *err);
+    void (*arena_free)(fsl_backend *be, void *arena);
+
+    /* In order with the kernels. `upload` is done with `from`, and `download` with `to`, on return. */
+    bool (*fill)(fsl_backend *be, void *to, uint8_t byte, size_t bytes, fsl_error *err);
+    bool (*upload)(fsl_backend *be, void *to, const void *from, size_t bytes, fsl_error *err);
+    bool (*download)(fsl_backend *be, void *to, const void *from, size_t bytes, fsl_error *err);
+
+    /* Uploads a batch beside the kernels already called, none of which may still use `to`: `head`, then
+     * `tail` right after it. Both are free on return. Kernels called after `await_staged` see the bytes.
+     * The two calls alternate, with a `download` between one `stage` and the next but one. */
+    bool (*stage)(fsl_backend *be, void *to, const void *head, size_t head_bytes, const void *tail,
+                  size_t tail_bytes, fsl_error *err);
+    bool (*await_staged)(fsl_backend *be, fsl_error *err);
+
+    void (*close)(fsl_backend *be);
+};
+
+#endif

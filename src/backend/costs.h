@@ -1,0 +1,76 @@
+/* What the planner may ask a back end: sizes and modelled times. Nothing here touches device memory, and
+ * the answers are static: the same question always gets the same answer. */
+#ifndef FSL_BACKEND_COSTS_H
+#define FSL_BACKEND_COSTS_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+enum {
+    FSL_ALIGNMENT = 256, /* of the arena and of every buffer in it */
+    FSL_MAX_CONV_ALGORITHMS = 6,
+};
+
+/* A square window that slides over one NHWC image: a convolution (no groups, no dilation) or a pool. */
+typedef struct {
+    int in_height, in_width, in_channels;
+    int out_height, out_width, out_channels;
+    int kernel, stride, padding;
+} fsl_window;
+
+typedef enum {
+    FSL_CONV_FORWARD,     /* y = x * w */
+    FSL_CONV_DATA_GRAD,   /* dx from dy and w */
+    FSL_CONV_WEIGHT_GRAD, /* dw from x and dy */
+} fsl_conv_direction;
+
+/* One kind of convolution call. An algorithm's number means the same at every call size. */
+typedef struct {
+    fsl_window window;
+    fsl_conv_direction direction;
+    int algorithm;
+    int images;
+} fsl_conv_problem;
+
+typedef struct {
+    /* If false, nothing else is set. Must not depend on `images`; some algorithm supports every problem. */
+    bool supported;
+    const char *name; /* static text, for reports */
+
+    /* The call takes image strides and the optional fusions of fsl_conv_args. Without this, every operand
+     * is dense. Must not depend on `images`. */
+    bool fuses;
+
+    /* Prepared weights, or a weight gradient's accumulator. Its size and layout must not depend on `images`.
+     * 0 means that the call reads the weights, or adds into the gradient, in their plain layout, and that
+     * conv_prepare or conv_finish is not called. */
+    size_t packed_bytes;
+
+    size_t workspace_bytes; /* for one conv_run, whether or not it is the first */
+    double seconds;         /* of one conv_run, the cost of a call included */
+    double pack_seconds;    /* of one conv_prepare or conv_finish */
+    int rank;               /* 0 for a library's first choice among eligible engines, and for our own code */
+} fsl_conv_cost;
+
+typedef struct fsl_costs fsl_costs;
+struct fsl_costs {
+    int conv_algorithms; /* numbered from 0; at most FSL_MAX_CONV_ALGORITHMS */
+
+    /* A forward convolution may round an image differently in calls of different sizes. The planner then
+     * keeps one call size for each convolution that it repeats. */
+    bool bits_depend_on_call_size;
+
+    int input_slots;       /* 2 where the next batch is uploaded during a step, else 1 */
+    size_t reserved_bytes; /* of the arena, for the back end's own use (fsl_backend.arena_alloc) */
+
+    bool (*conv)(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err);
+
+    /* The size of an accumulator of add_moments or add_norm_sums. */
+    size_t (*sums_bytes)(const fsl_costs *self, int channels);
+
+    /* The time of one call of any other kernel that reads and writes `bytes` in all. */
+    double (*stream_seconds)(const fsl_costs *self, size_t bytes);
+};
+
+#endif

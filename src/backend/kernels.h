@@ -1,0 +1,220 @@
+/* The arguments of the kernels, and what each computes. Pointers are into the arena. Activations are NHWC
+ * float32, and a convolution's plain weights are [out][row][column][in]. No output overlaps an input
+ * unless its comment allows it, and then only exactly: the same address and stride. */
+#ifndef FSL_BACKEND_KERNELS_H
+#define FSL_BACKEND_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "backend/costs.h"
+
+/* Images that are each dense and lie `stride` floats apart. An optional operand is absent if `data` is
+ * NULL. With odd sizes an image may be aligned to no more than a float; only the dense operands of a
+ * convolution that does not fuse are sure to start at a multiple of 16 bytes. */
+typedef struct {
+    float *data;
+    int64_t stride;
+} fsl_images;
+
+typedef struct {
+    int images, pixels, channels;
+} fsl_extent;
+
+/* v = fma(x, scale[c], shift[c]); then v += residual, if there is one; then, if `activates`,
+ * v > 0 ? v : slope * v, which keeps a NaN. A NULL scale is 1 and a NULL shift is 0.
+ * Within one back end every kernel that applies a map gives the same bits, or masks would disagree. */
+typedef struct {
+    const float *scale, *shift;
+    bool activates;
+    float slope;
+} fsl_channel_map;
+
+/* A BatchNorm layer's coefficients for one step: float[FSL_NORM_ROWS][channels]. */
+enum {
+    FSL_NORM_MEAN,
+    FSL_NORM_INV_STD,
+    FSL_NORM_SCALE,          /* gamma * inv_std */
+    FSL_NORM_SHIFT,          /* beta - mean * scale */
+    FSL_NORM_MEAN_GRAD,      /* the batch's mean of g */
+    FSL_NORM_MEAN_GRAD_XHAT, /* and of g * xhat, where xhat = (x - mean) * inv_std */
+    FSL_NORM_ROWS,
+};
+
+enum { FSL_MAX_IMAGE_CHANNELS = 3 };
+
+/* out = pixel * scale[c] + shift[c]. The bytes are dense, with no alignment. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out;
+    const uint8_t *pixels;
+    float scale[FSL_MAX_IMAGE_CHANNELS], shift[FSL_MAX_IMAGE_CHANNELS];
+} fsl_unpack_args;
+
+/* copy: out = in. transpose: each image, [pixels][channels], becomes [channels][pixels].
+ * average_pool: out[c] = the mean of in[pixel][c]. average_pool_grad: out[pixel][c] = in[c] / pixels. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out, in;
+} fsl_unary_args;
+
+/* out = map(x, residual): BatchNorm, a bias, an add and a ReLU, in any combination.
+ * `out` may be `x` or `residual`, and those two may be the same. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out, x, residual;
+    fsl_channel_map map;
+} fsl_normalize_args;
+
+/* out = (grad + other_grad) * (y > 0 ? 1 : slope), where y is the activation's output and `other_grad` is
+ * optional. `out` may be any of the three. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out, grad, other_grad, y;
+    float slope;
+} fsl_activation_grad_args;
+
+/* Adds a chunk into per-channel first and second moments. `sums` is sums_bytes(channels) of the back end's
+ * own layout, zeroed before the first chunk. The variance must survive a mean 1000 deviations from 0. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images x;
+    void *sums;
+} fsl_moments_args;
+
+/* Writes the first four rows of `coefficients` and zeroes the last two. With `sums`, it uses the batch's
+ * mean and biased variance over `count` values, and moves the running statistics towards the mean and the
+ * unbiased variance. With NULL `sums`, it uses the running statistics and leaves them. */
+typedef struct {
+    int channels;
+    int64_t count;
+    const void *sums;
+    const float *gamma, *beta;
+    float *running_mean, *running_var;
+    float *coefficients;
+    float epsilon, momentum;
+} fsl_finish_moments_args;
+
+/* BatchNorm's backward pass, in which g is `grad`, or if `masked`,
+ * grad * (fma(x, scale, shift) > 0 ? 1 : slope).
+ * add_norm_sums adds g and g * xhat into `sums` (as in fsl_moments_args). For a bias, `x` and
+ * `coefficients` are absent and only g is summed.
+ * norm_grad: out = scale * (g - mean_grad - xhat * mean_grad_xhat). `out` may be `grad` or `x`. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out, grad, x;
+    const float *coefficients;
+    bool masked;
+    float slope;
+    void *sums;
+} fsl_norm_grad_args;
+
+/* beta_grad = the sum of g, gamma_grad = the sum of g * xhat, and the last two rows of `coefficients` are
+ * those over `count`. Each of the three outputs is optional. */
+typedef struct {
+    int channels;
+    int64_t count;
+    const void *sums;
+    float *coefficients, *gamma_grad, *beta_grad;
+} fsl_finish_norm_sums_args;
+
+/* max_pool: out = the largest x of each window; padding never wins and a NaN does.
+ * max_pool_grad: out, shaped as x, gets each window's `grad` at its first largest x in row order. */
+typedef struct {
+    fsl_window window;
+    int images;
+    fsl_images out, x, grad;
+} fsl_pool_args;
+
+/* conv_prepare: `packed` from the plain weights. conv_finish: the plain gradient from `packed`.
+ * `problem.images` is one of the sizes that was built. */
+typedef struct {
+    fsl_conv_problem problem;
+    void *packed;
+    float *plain;
+} fsl_conv_pack_args;
+
+/* Forward writes `y` from `x`. The data gradient writes `x` from `y`, which then stand for dx and dy.
+ * The weight gradient reads `x` and `y` (dy), and writes `weights` if `first`, or else adds to it. */
+typedef struct {
+    fsl_conv_problem problem;
+    fsl_images x, y;
+    void *weights; /* packed, or plain where packed_bytes is 0 */
+    void *workspace;
+    size_t workspace_bytes;
+    bool first;
+
+    /* Only for algorithms that fuse. A zeroed field does nothing. */
+    fsl_channel_map x_map; /* forward and weight gradient: applied to x as it is read; padding stays 0 */
+    fsl_channel_map y_map; /* forward: applied, with `residual`, to y as it is written */
+    fsl_images residual;
+    void *y_sums; /* forward: add_moments of the y that is written */
+} fsl_conv_args;
+
+/* Row-major and dense: out[rows][columns] = a[rows][inner] b[inner][columns], where a transposed operand
+ * is stored the other way round. */
+typedef struct {
+    int rows, columns, inner;
+    bool a_transposed, b_transposed;
+    const float *a, *b;
+    float *out;
+} fsl_matmul_args;
+
+typedef enum {
+    FSL_DISTANCE_EUCLIDEAN, /* its gradient at 0 is 0 */
+    FSL_DISTANCE_SQUARED,
+    FSL_DISTANCE_COSINE, /* 1 - a.b / (max(|a|, 1e-12) max(|b|, 1e-12)) */
+} fsl_distance;
+
+/* `features` holds ways * shots support rows, class by class, then `queries` query rows in all.
+ * proto_logits writes `prototypes` (the class means), `distances`, and logits = -scale * distance.
+ * proto_grad reads those first two and the gradient that is then in `logits`, and writes every row of
+ * `feature_grads`. `workspace` is left as proto_logits wrote it. */
+typedef struct {
+    int ways, shots, queries, width;
+    fsl_distance distance;
+    float scale;
+    const float *features;
+    float *prototypes;         /* [ways][width] */
+    float *distances, *logits; /* [queries][ways] */
+    float *workspace;          /* [ways + queries] */
+    float *feature_grads;
+} fsl_proto_args;
+
+typedef struct {
+    float loss;    /* the mean over the rows */
+    float correct; /* rows whose first largest logit is the label's */
+} fsl_score;
+
+/* Softmax cross-entropy. Replaces `logits` by the mean loss's gradient. A non-finite logit gives a
+ * non-finite loss. */
+typedef struct {
+    int rows, classes;
+    float *logits;
+    const int32_t *labels;
+    float *workspace; /* [2][rows] */
+    fsl_score *score;
+} fsl_cross_entropy_args;
+
+typedef enum { FSL_OPTIMIZER_SGD, FSL_OPTIMIZER_ADAM, FSL_OPTIMIZER_ADAMW } fsl_optimizer_kind;
+
+/* PyTorch's formulas, in two halves. The state starts at 0.
+ * fold_gradient: g = grad + weight_decay * weights (AdamW: g = grad). SGD: first = momentum * first + g.
+ *   Adam: first += (1 - momentum) (g - first); second += (1 - beta2) (g g - second).
+ * update_weights: SGD: weights -= lr * first. AdamW first scales the weights by 1 - lr * weight_decay.
+ *   Adam: weights -= lr / (1 - momentum^step) * first / (sqrt(second / (1 - beta2^step)) + epsilon). */
+typedef struct {
+    fsl_optimizer_kind kind;
+    double lr, momentum, beta2, epsilon, weight_decay;
+    int64_t step; /* from 1 */
+} fsl_optimizer;
+
+typedef struct {
+    fsl_optimizer optimizer;
+    int64_t count;
+    float *weights, *first, *second;
+    const float *grad;
+} fsl_optimizer_args;
+
+#endif
