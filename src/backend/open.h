@@ -14,6 +14,12 @@ typedef struct {
 /* The caller closes *out. `auto` notes which device it took. */
 bool fsl_backend_open(fsl_backend **out, const fsl_backend_options *options, fsl_error *err);
 
+/* The text that `described_card` can name, for a back end that is a GPU. The caller frees *out. */
+bool fsl_backend_describe_card(char **out, fsl_backend *be, fsl_error *err);
+
+/* The CUDA module's libraries and their versions, or an error that says why there is no module. */
+bool fsl_backend_cuda_versions(char *text, size_t size, fsl_error *err);
+
 /* Accepts NULL. */
 void fsl_backend_close(fsl_backend *be);
 

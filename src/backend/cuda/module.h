@@ -1,0 +1,31 @@
+/* What the CUDA module exports. The program loads it only when it needs a GPU or plans for one, so this
+ * header includes none of NVIDIA's. */
+#ifndef FSL_BACKEND_CUDA_MODULE_H
+#define FSL_BACKEND_CUDA_MODULE_H
+
+#include "backend/backend.h"
+
+#define FSL_CUDA_MODULE_FILE "libfsltrain-cuda.so"
+#define FSL_CUDA_MODULE_SYMBOL "fsl_cuda_module_table"
+
+/* Raise the number with each change to backend.h, costs.h, kernels.h or this file. */
+enum { FSL_CUDA_INTERFACE = 1 };
+
+typedef struct {
+    int interface;
+
+    bool (*open)(fsl_backend **out, int index, bool tf32, fsl_error *err);
+
+    /* `card` is a known card's name or the path of an exported description. */
+    bool (*open_described)(fsl_backend **out, const char *card, bool tf32, fsl_error *err);
+
+    /* The description of an open back end's card, as `open_described` reads it. The caller frees *out. */
+    bool (*describe)(char **out, fsl_backend *be, fsl_error *err);
+
+    /* "CUDA 13.0, cuDNN 9.19.0, cuBLAS 13.1.0" */
+    bool (*versions)(char *text, size_t size, fsl_error *err);
+} fsl_cuda_module;
+
+extern const fsl_cuda_module fsl_cuda_module_table;
+
+#endif

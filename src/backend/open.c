@@ -1,0 +1,152 @@
+#include "backend/open.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "backend/cpu/cpu.h"
+#include "backend/cuda/module.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/units.h"
+
+/* From the executable's folder: a build tree, then an installed or unpacked one. */
+static const char *const module_folders[] = {
+    ".",
+    "../lib/fsltrain",
+    "../lib64/fsltrain",
+    "../lib/x86_64-linux-gnu/fsltrain",
+    "../lib/aarch64-linux-gnu/fsltrain",
+};
+
+static bool find_module(char path[PATH_MAX])
+{
+    const char *stated = getenv("FSLTRAIN_CUDA_MODULE");
+    if (stated && *stated) {
+        /* Without a slash, dlopen would search the system's folders instead. */
+        snprintf(path, PATH_MAX, "%s%s", strchr(stated, '/') ? "" : "./", stated);
+        return true;
+    }
+    char folder[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", folder, sizeof folder - 1) <= 0) return false;
+    *strrchr(folder, '/') = '\0';
+    for (size_t i = 0; i < FSL_COUNT(module_folders); i++) {
+        int length = snprintf(path, PATH_MAX, "%s/%s/%s", folder, module_folders[i], FSL_CUDA_MODULE_FILE);
+        if (length < PATH_MAX && fsl_path_exists(path)) return true;
+    }
+    return false;
+}
+
+/* The module stays loaded, because CUDA's libraries leave threads and exit handlers behind. */
+static bool load_module(const fsl_cuda_module **out, fsl_error *err)
+{
+    char path[PATH_MAX];
+    if (!find_module(path))
+        return fsl_fail(err,
+                        "this fsltrain has no CUDA module (%s); build it where the CUDA toolkit and cuDNN 9 "
+                        "are installed (see docs/gpu.md)",
+                        FSL_CUDA_MODULE_FILE);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return fsl_fail(err,
+                        "the CUDA module does not load: %s; install that library, or add its folder to "
+                        "LD_LIBRARY_PATH",
+                        dlerror());
+    *out = dlsym(library, FSL_CUDA_MODULE_SYMBOL);
+    if (!*out || (*out)->interface != FSL_CUDA_INTERFACE)
+        return fsl_fail(err, "%s is not the CUDA module of this version of fsltrain; install both together",
+                        path);
+    return true;
+}
+
+/* Asks the driver alone, since the module's libraries take over 200 MiB just to load. A driver that fails
+ * counts as a GPU, so that opening it reports the failure. */
+static bool machine_has_gpu(void)
+{
+    enum { SUCCESS = 0, STUB_LIBRARY = 34, NO_DEVICE = 100 }; /* CUresult */
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!driver) return false;
+    int (*init)(unsigned flags);
+    int (*get_count)(int *count);
+    *(void **)&init = dlsym(driver, "cuInit");
+    *(void **)&get_count = dlsym(driver, "cuDeviceGetCount");
+    if (!init || !get_count) return false;
+    int count = 0;
+    int status = init(0);
+    if (status == SUCCESS) status = get_count(&count);
+    return status == SUCCESS ? count > 0 : status != STUB_LIBRARY && status != NO_DEVICE;
+}
+
+static bool open_gpu(fsl_backend **out, int index, const fsl_backend_options *options, fsl_error *err)
+{
+    const fsl_cuda_module *module;
+    if (load_module(&module, err) && module->open(out, index, options->tf32, err)) return true;
+    fsl_error_append(err, ". To run without a GPU, use --set device=cpu");
+    return false;
+}
+
+static bool open_best(fsl_backend **out, const fsl_backend_options *options, fsl_error *err)
+{
+    char path[PATH_MAX];
+    bool has_gpu = machine_has_gpu();
+    if (has_gpu && find_module(path)) {
+        if (!open_gpu(out, 0, options, err)) return false;
+        fsl_note("device auto: using %s (%s)", (*out)->name, (*out)->description);
+        return true;
+    }
+    if (!fsl_cpu_open(out, options->threads, err)) return false;
+    if (has_gpu)
+        fsl_warn("device auto: using the CPU; there is a GPU, but this fsltrain was built without its CUDA "
+                 "module (see docs/gpu.md)");
+    else
+        fsl_note("device auto: no GPU was found, so using the CPU");
+    return true;
+}
+
+static bool parse_gpu_index(int *out, const char *device)
+{
+    int64_t index = 0;
+    bool valid = strcmp(device, "cuda") == 0 ||
+                 (strncmp(device, "cuda:", strlen("cuda:")) == 0 &&
+                  fsl_parse_integer(&index, device + strlen("cuda:")) && index >= 0 && index <= INT_MAX);
+    *out = (int)index;
+    return valid;
+}
+
+bool fsl_backend_open(fsl_backend **out, const fsl_backend_options *options, fsl_error *err)
+{
+    *out = NULL;
+    if (options->described_card) {
+        const fsl_cuda_module *module;
+        return load_module(&module, err) &&
+               module->open_described(out, options->described_card, options->tf32, err);
+    }
+    if (strcmp(options->device, "auto") == 0) return open_best(out, options, err);
+    if (strcmp(options->device, "cpu") == 0) return fsl_cpu_open(out, options->threads, err);
+    int index;
+    if (!parse_gpu_index(&index, options->device))
+        return fsl_reject(err, "'%s' is not a device; use auto, cpu, cuda or cuda:N", options->device);
+    return open_gpu(out, index, options, err);
+}
+
+bool fsl_backend_describe_card(char **out, fsl_backend *be, fsl_error *err)
+{
+    if (be->host_memory) return fsl_reject(err, "only a GPU has a description; the device is %s", be->name);
+    const fsl_cuda_module *module;
+    return load_module(&module, err) && module->describe(out, be, err);
+}
+
+bool fsl_backend_cuda_versions(char *text, size_t size, fsl_error *err)
+{
+    const fsl_cuda_module *module;
+    return load_module(&module, err) && module->versions(text, size, err);
+}
+
+void fsl_backend_close(fsl_backend *be)
+{
+    if (be) be->close(be);
+}
