@@ -1,0 +1,122 @@
+/* A job's settings: the defaults, then a YAML file, then each --set. settings.c has one row for each key. */
+#ifndef FSL_CLI_CONFIG_H
+#define FSL_CLI_CONFIG_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "backend/kernels.h"
+#include "base/error.h"
+
+enum { FSL_MAX_SETTINGS = 64, FSL_MAX_SETTING_ITEMS = 1000 };
+
+typedef struct {
+    char **items;
+    size_t count;
+} fsl_text_list;
+
+typedef struct {
+    int *items;
+    size_t count;
+} fsl_int_list;
+
+typedef struct {
+    double items[3];
+    size_t count;
+} fsl_short_list;
+
+typedef enum { FSL_FROM_DEFAULT, FSL_FROM_WEIGHTS, FSL_FROM_FILE, FSL_FROM_SET } fsl_origin_kind;
+
+typedef struct {
+    fsl_origin_kind kind;
+    int line;
+} fsl_origin;
+
+/* A text that has no default is NULL until it is given, and `~` in a path is already expanded. A choice is
+ * an int that counts from 0 in the order of its comment; fsl_config_choice names it. Every value is in its
+ * range. A copy by value may be changed and used while the original lives; release only the original. */
+typedef struct {
+    int64_t seed;
+    char *device;
+    int threads; /* at least 1 */
+    bool tf32;
+    char *output;
+    struct {
+        char *name, *weights;
+        int head; /* proto, linear */
+        fsl_distance distance;
+        double scale;
+        bool freeze_bn;
+        fsl_text_list freeze;
+    } model;
+    struct {
+        char *train, *val, *test;
+        fsl_text_list root;
+        fsl_short_list split; /* empty, or three shares that add up to 1 */
+        int split_by;         /* class, image; stated exactly when `split` is */
+        int classes;
+        struct {
+            int height, width;
+        } image_size;
+        int channels;
+        fsl_short_list mean, std; /* the first `channels` items are set */
+        int resize;               /* squash, crop, pad */
+        double margin;
+        unsigned augment;         /* bits from the lowest: crop, flip, vflip, rot90, jitter */
+        fsl_short_list crop_area; /* the least and the most */
+    } data;
+    struct {
+        int ways, shots, queries;
+    } episode;
+    struct {
+        int batch_size, steps;
+        fsl_optimizer_kind optimizer;
+        double momentum, lr, weight_decay; /* with Adam, `momentum` is its beta1 of 0.9 */
+        int schedule;                      /* constant, step, cosine */
+        fsl_int_list milestones;           /* rising */
+        double gamma;
+        int warmup;
+    } train;
+    struct {
+        int every, episodes, ways, shots, queries;
+    } eval;
+    struct {
+        int plan;      /* naive, inplace, reuse, fast, balanced, min */
+        size_t budget; /* 0 for none */
+    } memory;
+
+    const char *path; /* of the file, borrowed; NULL without one */
+    fsl_origin origins[FSL_MAX_SETTINGS];
+} fsl_config;
+
+/* `path` may be NULL; each of `sets` is "key=value". Release *config whether or not this succeeds. */
+bool fsl_config_load(fsl_config *config, const char *path, const char *const *sets, size_t set_count,
+                     fsl_error *err);
+void fsl_config_release(fsl_config *config);
+
+/* In these three, `member` is a key's address in `config`: fsl_config_stated(config, &config->eval.ways). */
+bool fsl_config_stated(const fsl_config *config, const void *member); /* in the file or by --set */
+const char *fsl_config_choice(const fsl_config *config, const void *member);
+
+/* To start a message: "job.yaml:12: eval.ways", "--set eval.ways" or, for a default, "eval.ways". */
+typedef struct {
+    char text[512];
+} fsl_config_place;
+fsl_config_place fsl_config_where(const fsl_config *config, const void *member);
+
+typedef enum {
+    FSL_KEYS_OF_RUN,     /* a run's config.yaml: the keys in use, with absolute paths and no `output` */
+    FSL_KEYS_OF_WEIGHTS, /* model.name, the distance, the scale and the preprocessing, for a weight file */
+} fsl_config_keys;
+
+/* YAML for the values as they now stand. The caller frees *out. */
+bool fsl_config_text(char **out, const fsl_config *config, fsl_config_keys keys, fsl_error *err);
+
+/* Takes a weight file's FSL_KEYS_OF_WEIGHTS text as defaults. A stated key wins, with a warning if it
+ * differs. `source` names the file in messages. */
+bool fsl_config_inherit(fsl_config *config, const char *text, const char *source, fsl_error *err);
+
+/* Refuses a config that differs from a run's FSL_KEYS_OF_RUN text in a key that --resume must keep. */
+bool fsl_config_check_resume(const fsl_config *config, const char *text, const char *source, fsl_error *err);
+
+#endif

@@ -1,0 +1,46 @@
+/* JSON through Jansson, for values that Jansson alone would refuse and lists too long to hold. */
+#ifndef FSL_REPORT_JSON_H
+#define FSL_REPORT_JSON_H
+
+#include <stdio.h>
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* Makes Jansson allocate through base/alloc.h. */
+void fsl_json_use_our_allocator(void);
+
+/* Like Jansson's own constructors, these give NULL only for lack of memory. Every function below that is
+ * given a value takes it over and accepts that NULL, so a whole expression needs one check. */
+json_t *fsl_json_text(const char *text); /* null for NULL; a byte that is not UTF-8 becomes the text \xNN */
+json_t *fsl_json_real(double value);     /* null unless it is finite */
+json_t *fsl_json_size(size_t value);
+
+typedef struct {
+    const char *key;
+    json_t *value;
+} fsl_json_field;
+
+json_t *fsl_json_object(const fsl_json_field *fields, size_t count);
+bool fsl_json_put(json_t *object, const fsl_json_field *fields, size_t count, fsl_error *err);
+bool fsl_json_append(json_t *array, json_t *value, fsl_error *err);
+
+/* FSL_JSON_PUT(object, err, {"plan", fsl_json_text(name)}, {"fits", json_boolean(fits)}) */
+#define FSL_JSON_FIELDS(...)                                                                                 \
+    (fsl_json_field[]){__VA_ARGS__}, sizeof((fsl_json_field[]){__VA_ARGS__}) / sizeof(fsl_json_field)
+#define FSL_JSON_OBJECT(...) fsl_json_object(FSL_JSON_FIELDS(__VA_ARGS__))
+#define FSL_JSON_PUT(object, err, ...) fsl_json_put(object, FSL_JSON_FIELDS(__VA_ARGS__), err)
+
+/* Prints one object, whose first field may be a list that is written item by item. */
+typedef struct {
+    FILE *file;
+    size_t items;
+} fsl_json_stream;
+
+bool fsl_json_stream_item(fsl_json_stream *stream, const char *list_key, json_t *item, fsl_error *err);
+
+/* Adds the fields of `object`, which it only borrows, and closes the whole. */
+bool fsl_json_stream_finish(fsl_json_stream *stream, json_t *object, fsl_error *err);
+
+#endif
