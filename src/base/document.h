@@ -9,6 +9,7 @@
 enum {
     FSL_DOCUMENT_MAX_BYTES = 1 << 20,
     FSL_DOCUMENT_MAX_DEPTH = 32,
+    FSL_DOCUMENT_MAX_KEYS = 1000,    /* in one map */
     FSL_DOCUMENT_MAX_NODES = 100000, /* counted after aliases are expanded */
 };
 

@@ -1,0 +1,112 @@
+/* A network's forward graph: its layers, their shapes, and its parameters under PyTorch's names. */
+#ifndef FSL_GRAPH_GRAPH_H
+#define FSL_GRAPH_GRAPH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum {
+    FSL_NONE = -1, /* in place of an index */
+    FSL_NAME_SIZE = 96,
+    FSL_MAX_LAYERS = 1024,
+    FSL_MAX_CHANNELS = 1 << 16,
+    FSL_MAX_TENSOR_ELEMENTS = 1 << 30, /* of one image's activation, or of one parameter */
+};
+
+#define FSL_NORM_EPSILON 1e-5F
+#define FSL_NORM_MOMENTUM 0.1F
+
+typedef struct {
+    int height, width, channels;
+} fsl_shape;
+
+static inline size_t fsl_shape_elements(fsl_shape shape)
+{
+    return (size_t)shape.height * (size_t)shape.width * (size_t)shape.channels;
+}
+
+typedef enum {
+    FSL_OP_INPUT,
+    FSL_OP_CONV,
+    FSL_OP_BATCH_NORM,
+    FSL_OP_RELU,
+    FSL_OP_ADD,
+    FSL_OP_MAX_POOL,
+    FSL_OP_AVERAGE_POOL,
+    FSL_OP_FLATTEN,
+    FSL_OP_COUNT,
+} fsl_op;
+
+typedef enum {
+    FSL_ROLE_WEIGHT,
+    FSL_ROLE_BIAS,
+    FSL_ROLE_RUNNING_MEAN,
+    FSL_ROLE_RUNNING_VAR,
+    FSL_ROLE_COUNT,
+} fsl_role;
+
+typedef struct {
+    char name[FSL_NAME_SIZE];
+    fsl_op op;
+    int inputs[2]; /* earlier layers, or FSL_NONE */
+    fsl_shape shape;
+    int channels, kernel, stride, padding;
+    bool bias;
+    float slope;                    /* of a ReLU below 0 */
+    int parameters[FSL_ROLE_COUNT]; /* or FSL_NONE */
+} fsl_layer;
+
+/* An entry of a state dict, running statistics included. */
+typedef struct {
+    char name[FSL_NAME_SIZE + 16];
+    fsl_role role;
+    int layer; /* FSL_NONE for the linear head's fc.weight and fc.bias */
+    int rank;
+    int64_t dims[4]; /* PyTorch's: a convolution is [out][in][row][column] */
+    size_t count;
+    bool trained; /* so it has optimiser state */
+} fsl_parameter;
+
+typedef enum { FSL_INIT_KAIMING_NORMAL, FSL_INIT_UNIFORM } fsl_init;
+
+typedef struct {
+    char *name;        /* a built-in model's, or a file's without its folder and extension */
+    char *source;      /* the model file's text */
+    fsl_layer *layers; /* the input first, the features last */
+    int layer_count;
+    fsl_parameter *parameters;
+    int parameter_count;
+    fsl_init init;                  /* of convolutions */
+    int feature_width;              /* the backbone's output, per image */
+    int classes;                    /* of the linear head; 0 without one */
+    int classifier[FSL_ROLE_COUNT]; /* its parameters, or FSL_NONE */
+    bool frozen_statistics;         /* BatchNorm uses and keeps its running statistics */
+} fsl_graph;
+
+typedef struct {
+    fsl_shape input;
+    int classes; /* 0 for no linear head */
+    bool freeze_bn;
+    const char *const *freeze; /* layers, or prefixes of their names up to a dot; "fc" is the linear head */
+    size_t freeze_count;
+} fsl_graph_options;
+
+/* `model` is a built-in model's name or a model file's path. The caller frees *out. */
+bool fsl_graph_load(fsl_graph **out, const char *model, const fsl_graph_options *options, fsl_error *err);
+
+/* The same from a model file's text, such as the one that a weight file carries. */
+bool fsl_graph_parse(fsl_graph **out, const char *name, const char *text, const fsl_graph_options *options,
+                     fsl_error *err);
+
+/* Accepts NULL. */
+void fsl_graph_free(fsl_graph *graph);
+
+/* The built-in models' names by index, then NULL. */
+const char *fsl_builtin_model_name(size_t index);
+
+/* A built-in model's file, or NULL if there is none of that name. */
+const char *fsl_builtin_model_text(const char *name);
+
+#endif
