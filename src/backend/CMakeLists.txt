@@ -1,0 +1,11 @@
+add_library(fsl_backend STATIC)
+target_link_libraries(fsl_backend PUBLIC fsl_base)
+
+add_subdirectory(reference)
+add_subdirectory(cpu)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/open.c)
+  target_sources(fsl_backend PRIVATE open.c)
+endif()
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+  add_subdirectory(cuda)
+endif()

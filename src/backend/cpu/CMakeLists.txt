@@ -1,0 +1,1 @@
+target_sources(fsl_backend PRIVATE cpu.c)

@@ -1,0 +1,141 @@
+/* Convolutions and matrix products. Each output is one sum, taken in double. */
+#include "backend/reference/loops.h"
+
+/* Sums are taken for this many channels at a time, so that the innermost loop runs along memory. */
+enum { RUN = 64 };
+
+/* The input pixel under one tap of one output pixel's window, or -1 for padding. */
+static int tapped_pixel(const fsl_window *w, int out_pixel, int tap)
+{
+    int row = out_pixel / w->out_width * w->stride - w->padding + tap / w->kernel;
+    int column = out_pixel % w->out_width * w->stride - w->padding + tap % w->kernel;
+    bool inside = row >= 0 && row < w->in_height && column >= 0 && column < w->in_width;
+    return inside ? row * w->in_width + column : -1;
+}
+
+/* The output pixel whose window has `tap` over `in_pixel`, or -1 if there is none. */
+static int tapping_pixel(const fsl_window *w, int in_pixel, int tap)
+{
+    int row = in_pixel / w->in_width + w->padding - tap / w->kernel;
+    int column = in_pixel % w->in_width + w->padding - tap % w->kernel;
+    if (row < 0 || column < 0 || row % w->stride || column % w->stride) return -1;
+    row /= w->stride;
+    column /= w->stride;
+    return row < w->out_height && column < w->out_width ? row * w->out_width + column : -1;
+}
+
+static float *weights_at(const fsl_conv_args *args, int out_channel, int tap)
+{
+    const fsl_window *w = &args->problem.window;
+    return (float *)args->weights + ((int64_t)out_channel * w->kernel * w->kernel + tap) * w->in_channels;
+}
+
+/* y[n][pixel][k] = the sum over taps and c of x[n][tapped][c] w[k][tap][c], for a run of k. */
+static void forward_run(const fsl_conv_args *args, int n, int pixel, int first)
+{
+    const fsl_window *w = &args->problem.window;
+    int count = FSL_MIN(RUN, w->out_channels - first);
+    int64_t filter = (int64_t)w->kernel * w->kernel * w->in_channels;
+    double sums[RUN] = {0};
+    for (int tap = 0; tap < w->kernel * w->kernel; tap++) {
+        int tapped = tapped_pixel(w, pixel, tap);
+        const float *weights = weights_at(args, first, tap);
+        for (int c = 0; tapped >= 0 && c < w->in_channels; c++) {
+            float raw = fsl_pixel_at(args->x, n, tapped, w->in_channels)[c];
+            double x = fsl_reference_map(&args->x_map, c, raw, NULL);
+            for (int k = 0; k < count; k++)
+                sums[k] += x * weights[k * filter + c];
+        }
+    }
+    for (int k = 0; k < count; k++) {
+        int64_t i = (int64_t)pixel * w->out_channels + first + k;
+        *fsl_element_at(args->y, n, i) =
+            fsl_reference_map(&args->y_map, first + k, (float)sums[k], fsl_element_at(args->residual, n, i));
+    }
+}
+
+/* dx[n][pixel][c] = the sum over taps and k of dy[n][tapping][k] w[k][tap][c], for a run of c. */
+static void data_grad_run(const fsl_conv_args *args, int n, int pixel, int first)
+{
+    const fsl_window *w = &args->problem.window;
+    int count = FSL_MIN(RUN, w->in_channels - first);
+    double sums[RUN] = {0};
+    for (int tap = 0; tap < w->kernel * w->kernel; tap++) {
+        int tapping = tapping_pixel(w, pixel, tap);
+        for (int k = 0; tapping >= 0 && k < w->out_channels; k++) {
+            double dy = fsl_pixel_at(args->y, n, tapping, w->out_channels)[k];
+            const float *weights = weights_at(args, k, tap) + first;
+            for (int c = 0; c < count; c++)
+                sums[c] += dy * weights[c];
+        }
+    }
+    for (int c = 0; c < count; c++)
+        fsl_pixel_at(args->x, n, pixel, w->in_channels)[first + c] = (float)sums[c];
+}
+
+/* dw[k][tap][c] = the sum over images and pixels of dy[n][pixel][k] x[n][tapped][c], for a run of k. */
+static void weight_grad_run(const fsl_conv_args *args, int tap, int c, int first)
+{
+    const fsl_window *w = &args->problem.window;
+    int count = FSL_MIN(RUN, w->out_channels - first);
+    double sums[RUN] = {0};
+    for (int pixel = 0; pixel < w->out_height * w->out_width; pixel++) {
+        int tapped = tapped_pixel(w, pixel, tap);
+        for (int n = 0; tapped >= 0 && n < args->problem.images; n++) {
+            float raw = fsl_pixel_at(args->x, n, tapped, w->in_channels)[c];
+            double x = fsl_reference_map(&args->x_map, c, raw, NULL);
+            const float *dy = fsl_pixel_at(args->y, n, pixel, w->out_channels) + first;
+            for (int k = 0; k < count; k++)
+                sums[k] += x * dy[k];
+        }
+    }
+    for (int k = 0; k < count; k++) {
+        float *grad = weights_at(args, first + k, tap) + c;
+        *grad = (float)(args->first ? sums[k] : sums[k] + *grad);
+    }
+}
+
+static void each_run(void (*run)(const fsl_conv_args *, int, int, int), const fsl_conv_args *args, int outer,
+                     int inner, int channels)
+{
+    for (int i = 0; i < outer; i++)
+        for (int j = 0; j < inner; j++)
+            for (int first = 0; first < channels; first += RUN)
+                run(args, i, j, first);
+}
+
+bool fsl_reference_conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
+{
+    const fsl_window *w = &args->problem.window;
+    int images = args->problem.images;
+    fsl_moments_args moments = {
+        {images, w->out_height * w->out_width, w->out_channels}, args->y, args->y_sums};
+    switch (args->problem.direction) {
+    case FSL_CONV_FORWARD:
+        each_run(forward_run, args, images, moments.extent.pixels, w->out_channels);
+        return !args->y_sums || fsl_reference_add_moments(be, &moments, err);
+    case FSL_CONV_DATA_GRAD:
+        each_run(data_grad_run, args, images, w->in_height * w->in_width, w->in_channels);
+        break;
+    case FSL_CONV_WEIGHT_GRAD:
+        each_run(weight_grad_run, args, w->kernel * w->kernel, w->in_channels, w->out_channels);
+        break;
+    }
+    return true;
+}
+
+bool fsl_reference_matmul(fsl_backend *be, const fsl_matmul_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    for (int64_t row = 0; row < args->rows; row++)
+        for (int64_t column = 0; column < args->columns; column++) {
+            double sum = 0;
+            for (int64_t i = 0; i < args->inner; i++) {
+                double a = args->a[args->a_transposed ? i * args->rows + row : row * args->inner + i];
+                sum +=
+                    a * args->b[args->b_transposed ? column * args->inner + i : i * args->columns + column];
+            }
+            args->out[row * args->columns + column] = (float)sum;
+        }
+    return true;
+}

@@ -1,0 +1,51 @@
+/* What the back ends that work in this process's memory have in common. */
+#ifndef FSL_BACKEND_REFERENCE_HOST_H
+#define FSL_BACKEND_REFERENCE_HOST_H
+
+#include "backend/backend.h"
+#include "base/numbers.h"
+
+typedef struct {
+    fsl_backend backend;
+    int threads;
+    size_t arena_bytes;
+} fsl_host_backend;
+
+/* Sets all but the kernels, the names and the model of time. `close` frees `host`. */
+void fsl_host_backend_init(fsl_host_backend *host, int threads);
+
+static inline int fsl_host_threads(const fsl_backend *be)
+{
+    return ((const fsl_host_backend *)be)->threads;
+}
+
+/* An accumulator of add_moments or add_norm_sums has two rows of doubles for each thread, so that the order
+ * of additions is fixed. Rows are padded to whole vectors. */
+typedef struct {
+    double *first, *second;
+} fsl_sum_rows;
+
+static inline size_t fsl_sum_row_length(int channels)
+{
+    return fsl_round_up((size_t)channels, 16);
+}
+
+static inline fsl_sum_rows fsl_sum_rows_of(const void *sums, int channels, int thread)
+{
+    size_t length = fsl_sum_row_length(channels);
+    double *first = (double *)sums + 2 * length * (size_t)thread;
+    return (fsl_sum_rows){first, first + length};
+}
+
+/* The start of one pixel's channels. */
+static inline float *fsl_pixel_at(fsl_images images, int64_t image, int64_t pixel, int channels)
+{
+    return images.data + image * images.stride + pixel * channels;
+}
+
+static inline int64_t fsl_conv_weight_count(const fsl_window *window)
+{
+    return (int64_t)window->out_channels * window->kernel * window->kernel * window->in_channels;
+}
+
+#endif

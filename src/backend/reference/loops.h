@@ -1,0 +1,54 @@
+/* The reference's kernels. The CPU back end borrows the few that have too little work to vectorise. */
+#ifndef FSL_BACKEND_REFERENCE_LOOPS_H
+#define FSL_BACKEND_REFERENCE_LOOPS_H
+
+#include <math.h>
+
+#include "backend/reference/host.h"
+
+#define FSL_LOOP(name, args_type)                                                                            \
+    bool fsl_reference_##name(fsl_backend *be, const args_type *args, fsl_error *err)
+
+FSL_LOOP(unpack, fsl_unpack_args);
+FSL_LOOP(copy, fsl_unary_args);
+FSL_LOOP(transpose, fsl_unary_args);
+FSL_LOOP(normalize, fsl_normalize_args);
+FSL_LOOP(activation_grad, fsl_activation_grad_args);
+FSL_LOOP(add_moments, fsl_moments_args);
+FSL_LOOP(finish_moments, fsl_finish_moments_args);
+FSL_LOOP(add_norm_sums, fsl_norm_grad_args);
+FSL_LOOP(finish_norm_sums, fsl_finish_norm_sums_args);
+FSL_LOOP(norm_grad, fsl_norm_grad_args);
+FSL_LOOP(max_pool, fsl_pool_args);
+FSL_LOOP(max_pool_grad, fsl_pool_args);
+FSL_LOOP(average_pool, fsl_unary_args);
+FSL_LOOP(average_pool_grad, fsl_unary_args);
+FSL_LOOP(conv_run, fsl_conv_args);
+FSL_LOOP(matmul, fsl_matmul_args);
+FSL_LOOP(proto_logits, fsl_proto_args);
+FSL_LOOP(proto_grad, fsl_proto_args);
+FSL_LOOP(cross_entropy, fsl_cross_entropy_args);
+FSL_LOOP(fold_gradient, fsl_optimizer_args);
+FSL_LOOP(update_weights, fsl_optimizer_args);
+
+/* `residual` is optional. */
+static inline float fsl_reference_map(const fsl_channel_map *map, int channel, float x, const float *residual)
+{
+    if (map->scale || map->shift)
+        x = fmaf(x, map->scale ? map->scale[channel] : 1, map->shift ? map->shift[channel] : 0);
+    if (residual) x += *residual;
+    return !map->activates || x > 0 ? x : map->slope * x;
+}
+
+/* Where element `i` of one image is, or NULL if the operand is absent. */
+static inline float *fsl_element_at(fsl_images images, int image, int64_t i)
+{
+    return images.data ? images.data + image * images.stride + i : NULL;
+}
+
+/* Runs its statement for each image `n` and each element `i` of that image. */
+#define FSL_EACH_ELEMENT(extent, n, i)                                                                       \
+    for (int n = 0; (n) < (extent).images; (n)++)                                                            \
+        for (int64_t i = 0; (i) < (int64_t)(extent).pixels * (extent).channels; (i)++)
+
+#endif
