@@ -109,7 +109,7 @@ bool fsl_file_read_text(char **out, const char *path, size_t limit, fsl_error *e
     return ok;
 }
 
-static bool cannot_write(fsl_output_file *file, int cause, fsl_error *err)
+bool fsl_output_failed(fsl_output_file *file, int cause, fsl_error *err)
 {
     const char *way_out = cause == ENOSPC || cause == EDQUOT ? "free some space" : "choose another place";
     fsl_error_set(err, FSL_FAILED, "%s: cannot write it (%s); %s", file->path, strerror(cause), way_out);
@@ -132,7 +132,12 @@ bool fsl_output_open(fsl_output_file *file, const char *path, fsl_error *err)
         return false;
     }
     file->stream = fopen(direct ? path : file->temporary, "wbe");
-    return file->stream || cannot_write(file, errno, err);
+    return file->stream || fsl_output_failed(file, errno, err);
+}
+
+bool fsl_output_write(fsl_output_file *file, const void *bytes, size_t size, fsl_error *err)
+{
+    return fwrite(bytes, 1, size, file->stream) == size || fsl_output_failed(file, errno, err);
 }
 
 /* Makes the rename itself survive a power cut. Some file systems cannot sync a folder. */
@@ -149,13 +154,13 @@ static void sync_parent(char *path)
 bool fsl_output_commit(fsl_output_file *file, fsl_error *err)
 {
     if (fflush(file->stream) != 0 || ferror(file->stream))
-        return cannot_write(file, errno ? errno : EIO, err);
-    if (file->temporary && fsync(fileno(file->stream)) != 0) return cannot_write(file, errno, err);
+        return fsl_output_failed(file, errno ? errno : EIO, err);
+    if (file->temporary && fsync(fileno(file->stream)) != 0) return fsl_output_failed(file, errno, err);
     int closed = fclose(file->stream);
     file->stream = NULL;
-    if (closed != 0) return cannot_write(file, errno, err);
+    if (closed != 0) return fsl_output_failed(file, errno, err);
     if (file->temporary) {
-        if (rename(file->temporary, file->path) != 0) return cannot_write(file, errno, err);
+        if (rename(file->temporary, file->path) != 0) return fsl_output_failed(file, errno, err);
         sync_parent(file->temporary);
         free(file->temporary);
         file->temporary = NULL;

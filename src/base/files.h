@@ -33,6 +33,12 @@ typedef struct {
 
 bool fsl_output_open(fsl_output_file *file, const char *path, fsl_error *err);
 
+/* For long files, where a full disk should show at once. On failure the file is discarded. */
+bool fsl_output_write(fsl_output_file *file, const void *bytes, size_t size, fsl_error *err);
+
+/* Reports the errno `cause` as a failure to write the file, discards it, and is false. */
+bool fsl_output_failed(fsl_output_file *file, int cause, fsl_error *err);
+
 /* Syncs, then renames over `path`. The file is closed either way. */
 bool fsl_output_commit(fsl_output_file *file, fsl_error *err);
 
