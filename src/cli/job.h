@@ -1,0 +1,58 @@
+/* From a config to a plan that is known to fit, and from there to a network. */
+#ifndef FSL_CLI_JOB_H
+#define FSL_CLI_JOB_H
+
+#include "cli/config.h"
+#include "engine/network.h"
+#include "report/json.h"
+
+typedef struct fsl_planner fsl_planner;
+
+typedef struct {
+    int classes;            /* of the linear head; 0 for none */
+    const char *model_text; /* or NULL: the model file that a weight file carries, in place of model.name's */
+    size_t host_bytes;      /* the loader's and the evaluation's, outside the arena */
+
+    /* If not 0, the job cannot train, and embeds up to this many images at a time. */
+    int inference_images;
+
+    bool tighten;                      /* with no plan stated, take a smaller one to fit free memory */
+    const fsl_plan_request *preferred; /* or NULL: with `tighten`, a resumed run's plan, kept if it fits */
+    const char *described_card;        /* or NULL: plan for this card in place of `device` */
+} fsl_job_options;
+
+typedef struct {
+    const fsl_config *config;
+    fsl_backend *backend;
+    fsl_graph *graph;
+    fsl_planner *planner;
+    fsl_plan *plan;
+
+    fsl_plan_request request; /* that gave the plan */
+    uint64_t fingerprint;     /* plans with the same one give the same bits on the same device */
+    fsl_device_memory memory;
+    size_t peak_bytes, host_bytes;
+    bool fits;
+} fsl_job;
+
+/* Opens the device and plans; no arena is allocated. Close *job whether or not this succeeds. `config` is
+ * borrowed. A job that does not fit is no error here. */
+bool fsl_job_open(fsl_job *job, const fsl_config *config, const fsl_job_options *options, fsl_error *err);
+void fsl_job_close(fsl_job *job);
+
+/* The batch that the config's head trains on. */
+bool fsl_job_batch(fsl_batch_shape *out, const fsl_config *config, fsl_error *err);
+
+/* FSL_NO_FIT unless the job fits: what it needs, what is free, and what would fit. */
+bool fsl_job_require_fit(fsl_job *job, fsl_error *err);
+
+/* fsl_job_require_fit, then the arena. Free the network before the job is closed. */
+bool fsl_job_create_network(fsl_network **out, fsl_job *job, fsl_error *err);
+
+/* The plan in a few lines, for people. */
+bool fsl_job_print(const fsl_job *job, FILE *stream, fsl_error *err);
+
+/* Adds the fields that `plan`, `sweep` and `train` share, from `model` to `free_bytes`. */
+bool fsl_job_put_json(const fsl_job *job, json_t *object, fsl_error *err);
+
+#endif

@@ -1,0 +1,183 @@
+#include "graph/graph.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/document.h"
+#include "base/files.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "graph/model_file.h"
+
+static bool check_outputs(const fsl_graph *graph, const char *path, fsl_error *err)
+{
+    bool used[FSL_MAX_LAYERS + 1] = {false};
+    for (int i = 0; i < graph->layer_count; i++)
+        for (int k = 0; k < 2; k++)
+            if (graph->layers[i].inputs[k] != FSL_NONE) used[graph->layers[i].inputs[k]] = true;
+    for (int i = 0; i < graph->layer_count - 1; i++)
+        if (!used[i])
+            return fsl_reject(err,
+                              "%s: nothing reads the layer '%s'; remove it, or name it in a later 'from'",
+                              path, graph->layers[i].name);
+    fsl_shape last = graph->layers[graph->layer_count - 1].shape;
+    if (last.height != 1 || last.width != 1)
+        return fsl_reject(err,
+                          "%s: the last layer gives %dx%dx%d, not a vector; end with average_pool or flatten",
+                          path, last.height, last.width, last.channels);
+    return true;
+}
+
+/* `dims` ends at its first 0. */
+static int add_parameter(fsl_graph *graph, int layer, fsl_role role, const int64_t dims[4])
+{
+    static const char *const suffixes[FSL_ROLE_COUNT] = {"weight", "bias", "running_mean", "running_var"};
+    fsl_parameter *parameter = &graph->parameters[graph->parameter_count];
+    *parameter = (fsl_parameter){.role = role, .layer = layer, .count = 1, .trained = role <= FSL_ROLE_BIAS};
+    snprintf(parameter->name, sizeof parameter->name, "%s.%s",
+             layer == FSL_NONE ? "fc" : graph->layers[layer].name, suffixes[role]);
+    for (; parameter->rank < 4 && dims[parameter->rank]; parameter->rank++) {
+        parameter->dims[parameter->rank] = dims[parameter->rank];
+        parameter->count *= (size_t)dims[parameter->rank];
+    }
+    return graph->parameter_count++;
+}
+
+static void add_layer_parameters(fsl_graph *graph, int index)
+{
+    fsl_layer *layer = &graph->layers[index];
+    const int64_t vector[4] = {layer->shape.channels};
+    for (fsl_role role = 0; role < FSL_ROLE_COUNT; role++)
+        layer->parameters[role] =
+            layer->op == FSL_OP_BATCH_NORM ? add_parameter(graph, index, role, vector) : FSL_NONE;
+    if (layer->op != FSL_OP_CONV) return;
+    const int64_t filters[4] = {layer->channels, graph->layers[layer->inputs[0]].shape.channels,
+                                layer->kernel, layer->kernel};
+    layer->parameters[FSL_ROLE_WEIGHT] = add_parameter(graph, index, FSL_ROLE_WEIGHT, filters);
+    if (layer->bias) layer->parameters[FSL_ROLE_BIAS] = add_parameter(graph, index, FSL_ROLE_BIAS, vector);
+}
+
+static bool add_parameters(fsl_graph *graph, fsl_error *err)
+{
+    graph->parameters =
+        fsl_calloc((size_t)graph->layer_count + 1, FSL_ROLE_COUNT * sizeof(fsl_parameter), err);
+    if (!graph->parameters) return false;
+    for (int i = 0; i < graph->layer_count; i++)
+        add_layer_parameters(graph, i);
+    for (fsl_role role = 0; role < FSL_ROLE_COUNT; role++)
+        graph->classifier[role] = FSL_NONE;
+    if (graph->classes == 0) return true;
+    if (fsl_size_mul((size_t)graph->classes, (size_t)graph->feature_width) > FSL_MAX_TENSOR_ELEMENTS)
+        return fsl_reject(
+            err, "%s: a linear head of %d classes on %d features has more than %d weights; use fewer",
+            graph->name, graph->classes, graph->feature_width, FSL_MAX_TENSOR_ELEMENTS);
+    graph->classifier[FSL_ROLE_WEIGHT] =
+        add_parameter(graph, FSL_NONE, FSL_ROLE_WEIGHT, (int64_t[4]){graph->classes, graph->feature_width});
+    graph->classifier[FSL_ROLE_BIAS] =
+        add_parameter(graph, FSL_NONE, FSL_ROLE_BIAS, (int64_t[4]){graph->classes});
+    return true;
+}
+
+static bool is_within(const char *name, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(name, prefix, length) == 0 && (name[length] == '\0' || name[length] == '.');
+}
+
+static bool freeze(fsl_graph *graph, const char *name, fsl_error *err)
+{
+    bool found = false;
+    for (int i = 0; i < graph->parameter_count; i++)
+        if (is_within(graph->parameters[i].name, name)) {
+            graph->parameters[i].trained = false;
+            found = true;
+        }
+    fsl_suggestion suggestion = {.word = name};
+    for (int i = 0; i < graph->layer_count; i++) {
+        found |= is_within(graph->layers[i].name, name);
+        fsl_suggest(&suggestion, graph->layers[i].name);
+    }
+    if (found || strcmp(name, "fc") == 0) return true;
+    if (suggestion.best)
+        return fsl_reject(err, "model.freeze: %s has no layer '%s'; did you mean '%s'?", graph->name, name,
+                          suggestion.best);
+    return fsl_reject(err, "model.freeze: %s has no layer '%s'; 'fsltrain plan --layers' lists them",
+                      graph->name, name);
+}
+
+static char *model_name(const char *path, fsl_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return fsl_strndup(name, dot && dot != name ? (size_t)(dot - name) : strlen(name), err);
+}
+
+static bool build(fsl_graph *graph, const char *path, const fsl_graph_options *options, fsl_error *err)
+{
+    if (fsl_shape_elements(options->input) > FSL_MAX_TENSOR_ELEMENTS)
+        return fsl_reject(err, "an image of more than %d values is too large; lower data.image_size",
+                          FSL_MAX_TENSOR_ELEMENTS);
+    if (!fsl_model_file_read(graph, path, options->input, err) || !check_outputs(graph, path, err))
+        return false;
+    graph->feature_width = graph->layers[graph->layer_count - 1].shape.channels;
+    graph->classes = options->classes;
+    graph->frozen_statistics = options->freeze_bn;
+    if (!add_parameters(graph, err)) return false;
+    for (size_t i = 0; i < options->freeze_count; i++)
+        if (!freeze(graph, options->freeze[i], err)) return false;
+    return true;
+}
+
+bool fsl_graph_parse(fsl_graph **out, const char *name, const char *text, const fsl_graph_options *options,
+                     fsl_error *err)
+{
+    *out = NULL;
+    fsl_graph *graph = fsl_calloc(1, sizeof *graph, err);
+    if (!graph) return false;
+    graph->name = model_name(name, err);
+    graph->source = graph->name ? fsl_strdup(text, err) : NULL;
+    if (!graph->source || !build(graph, name, options, err)) {
+        fsl_graph_free(graph);
+        return false;
+    }
+    *out = graph;
+    return true;
+}
+
+static bool reject_model(const char *model, fsl_error *err)
+{
+    fsl_suggestion suggestion = {.word = model};
+    fsl_error_set(err, FSL_BAD_INPUT, "'%s' is neither a model file nor a built-in model (", model);
+    for (size_t i = 0; fsl_builtin_model_name(i); i++) {
+        fsl_error_append(err, "%s%s", i ? ", " : "", fsl_builtin_model_name(i));
+        fsl_suggest(&suggestion, fsl_builtin_model_name(i));
+    }
+    fsl_error_append(err, ")");
+    if (suggestion.best) fsl_error_append(err, "; did you mean '%s'?", suggestion.best);
+    return false;
+}
+
+bool fsl_graph_load(fsl_graph **out, const char *model, const fsl_graph_options *options, fsl_error *err)
+{
+    *out = NULL;
+    const char *builtin = fsl_builtin_model_text(model);
+    if (builtin) return fsl_graph_parse(out, model, builtin, options, err);
+    if (!fsl_path_exists(model)) return reject_model(model, err);
+    char *text;
+    if (!fsl_file_read_text(&text, model, FSL_DOCUMENT_MAX_BYTES, err)) return false;
+    bool ok = fsl_graph_parse(out, model, text, options, err);
+    free(text);
+    return ok;
+}
+
+void fsl_graph_free(fsl_graph *graph)
+{
+    if (!graph) return;
+    free(graph->name);
+    free(graph->source);
+    free(graph->layers);
+    free(graph->parameters);
+    free(graph);
+}

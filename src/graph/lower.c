@@ -1,0 +1,106 @@
+/* Layers to nodes. A BatchNorm, an add and a ReLU in a row become one node if nothing else reads the
+ * values between them, so such a node is held back until its reader is known. */
+#include "base/alloc.h"
+#include "graph/step_builder.h"
+
+typedef struct {
+    int readers;
+    int node;      /* FSL_NONE while it is held back */
+    fsl_node held; /* a normalise node that its one reader may extend */
+} lowered_layer;
+
+typedef struct {
+    fsl_step *step;
+    lowered_layer *layers;
+} lowering;
+
+static int value_of(lowering *l, int layer)
+{
+    lowered_layer *lowered = &l->layers[layer];
+    if (lowered->node == FSL_NONE) lowered->node = fsl_step_append(l->step, lowered->held);
+    return lowered->node;
+}
+
+static bool is_held(const lowering *l, int layer)
+{
+    return l->layers[layer].node == FSL_NONE;
+}
+
+static fsl_node apply(lowering *l, fsl_node_kind kind, int index, int input_layer)
+{
+    return fsl_node_make(kind, index, l->step->graph->layers[index].shape, value_of(l, input_layer),
+                         FSL_NONE);
+}
+
+static fsl_node lower_batch_norm(lowering *l, int index, const fsl_layer *layer)
+{
+    fsl_node node = apply(l, FSL_NODE_NORMALIZE, index, layer->inputs[0]);
+    node.norm = index;
+    if (!l->step->running_statistics) {
+        fsl_node moments = node;
+        moments.kind = FSL_NODE_MOMENTS;
+        node.after = fsl_step_append(l->step, moments);
+    }
+    return node;
+}
+
+static fsl_node lower_add(lowering *l, int index, const fsl_layer *layer)
+{
+    for (int side = 0; side < 2; side++) {
+        fsl_node node = l->layers[layer->inputs[side]].held;
+        if (is_held(l, layer->inputs[side]) && node.inputs[1] == FSL_NONE) {
+            node.inputs[1] = value_of(l, layer->inputs[1 - side]);
+            return node;
+        }
+    }
+    fsl_node node = apply(l, FSL_NODE_NORMALIZE, index, layer->inputs[0]);
+    node.inputs[1] = value_of(l, layer->inputs[1]);
+    return node;
+}
+
+static fsl_node lower_relu(lowering *l, int index, const fsl_layer *layer)
+{
+    int input = layer->inputs[0];
+    fsl_node node = is_held(l, input) ? l->layers[input].held : apply(l, FSL_NODE_NORMALIZE, index, input);
+    node.activates = true;
+    node.slope = layer->slope;
+    return node;
+}
+
+static fsl_node lower_layer(lowering *l, int index)
+{
+    const fsl_layer *layer = &l->step->graph->layers[index];
+    switch (layer->op) {
+    case FSL_OP_CONV: return apply(l, FSL_NODE_CONV, index, layer->inputs[0]);
+    case FSL_OP_BATCH_NORM: return lower_batch_norm(l, index, layer);
+    case FSL_OP_RELU: return lower_relu(l, index, layer);
+    case FSL_OP_ADD: return lower_add(l, index, layer);
+    case FSL_OP_MAX_POOL: return apply(l, FSL_NODE_MAX_POOL, index, layer->inputs[0]);
+    case FSL_OP_AVERAGE_POOL: return apply(l, FSL_NODE_AVERAGE_POOL, index, layer->inputs[0]);
+    case FSL_OP_FLATTEN: return apply(l, FSL_NODE_FLATTEN, index, layer->inputs[0]);
+    default: return fsl_node_make(FSL_NODE_INPUT, index, layer->shape, FSL_NONE, FSL_NONE);
+    }
+}
+
+bool fsl_step_lower(fsl_step *step, fsl_error *err)
+{
+    const fsl_graph *graph = step->graph;
+    lowering l = {.step = step, .layers = fsl_calloc((size_t)graph->layer_count, sizeof *l.layers, err)};
+    if (!l.layers) return false;
+    for (int i = 0; i < graph->layer_count; i++)
+        for (int k = 0; k < 2; k++)
+            if (graph->layers[i].inputs[k] != FSL_NONE) l.layers[graph->layers[i].inputs[k]].readers++;
+
+    for (int i = 0; i < graph->layer_count; i++) {
+        fsl_node node = lower_layer(&l, i);
+        node.layer = i;
+        bool hold =
+            step->fused && node.kind == FSL_NODE_NORMALIZE && !node.activates && l.layers[i].readers == 1;
+        l.layers[i].held = node;
+        l.layers[i].node = hold ? FSL_NONE : fsl_step_append(step, node);
+    }
+    int last = graph->layer_count - 1;
+    step->head = fsl_step_append(step, apply(&l, FSL_NODE_HEAD, last, last));
+    free(l.layers);
+    return true;
+}
