@@ -1,0 +1,42 @@
+/* From a config to its data sets, and to the settings of the loaders that read them. */
+#ifndef FSL_CLI_SOURCES_H
+#define FSL_CLI_SOURCES_H
+
+#include "cli/config.h"
+#include "data/loader.h"
+
+typedef struct {
+    fsl_dataset *sets[FSL_SET_COUNT];          /* NULL where the config gives none */
+    fsl_episode_shape episodes[FSL_SET_COUNT]; /* what fsl_sources_fit_episodes found each set to serve */
+} fsl_sources;
+
+typedef enum {
+    FSL_SOURCES_TO_TRAIN,   /* needs the training set, and opens the others that there are */
+    FSL_SOURCES_TO_TEST,    /* needs the test set, and opens no other */
+    FSL_SOURCES_TO_INSPECT, /* needs any one set; unreadable files are kept as omissions, not refused */
+} fsl_sources_use;
+
+/* Applies data.root and data.split, and warns of images that training shares with another set. Release
+ * *out whether or not this succeeds. */
+bool fsl_sources_open(fsl_sources *out, const fsl_config *config, fsl_sources_use use, fsl_error *err);
+void fsl_sources_release(fsl_sources *sources);
+
+/* Fills `episodes` for each set that is open: default ways and queries are lowered with a warning, and
+ * anything else that a set cannot serve is refused. The training set's shape is also written to
+ * config->episode, so call this before planning; with a linear head that set is left alone. */
+bool fsl_sources_fit_episodes(fsl_sources *sources, fsl_config *config, fsl_error *err);
+
+/* A source that a flag names, such as --support. Unreadable files are refused. */
+bool fsl_sources_open_one(fsl_dataset **out, const fsl_config *config, const char *source, fsl_error *err);
+
+/* The training loader from step 0: the head's sampler, the augmentations and the cache. */
+fsl_loader_settings fsl_sources_training_loader(const fsl_config *config);
+
+/* One pass in order with no augmentation, for evaluation, prediction and embedding. */
+fsl_loader_settings fsl_sources_ordered_loader(const fsl_config *config, size_t batch_size);
+
+/* The training loader's bytes and, if the job validates or tests, those of an ordered loader with batches
+ * of `ordered_batch_size` beside it. It reads no data. */
+size_t fsl_sources_host_bytes(const fsl_config *config, size_t ordered_batch_size);
+
+#endif
