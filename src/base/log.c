@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -46,4 +47,22 @@ void fsl_warn(const char *format, ...)
     va_start(args, format);
     write_line("warning: ", format, args);
     va_end(args);
+}
+
+FSL_PRINTF(2) static void write_labelled(const char *label, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    write_line(label, format, args);
+    va_end(args);
+}
+
+void fsl_log_error(const fsl_error *err)
+{
+    const char *label = err->status > FSL_SIGNALLED ? "" : "error: ";
+    for (const char *line = err->message; *line; label = "") {
+        size_t length = strcspn(line, "\n");
+        write_labelled(label, "%.*s", (int)length, line);
+        line += length + (line[length] != '\0');
+    }
 }

@@ -11,4 +11,7 @@ bool fsl_log_is_quiet(void);
 void fsl_note(const char *format, ...) FSL_PRINTF(1);
 void fsl_warn(const char *format, ...) FSL_PRINTF(1);
 
+/* For main: the message, line by line. An empty one prints nothing. */
+void fsl_log_error(const fsl_error *err);
+
 #endif

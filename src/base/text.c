@@ -92,18 +92,60 @@ bool fsl_text_decode(char **out, const unsigned char *bytes, size_t size, fsl_er
     return true;
 }
 
+typedef struct {
+    uint32_t first, last;
+} code_range;
+
+static bool is_in(uint32_t code, const code_range *ranges, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (code >= ranges[i].first && code <= ranges[i].last) return true;
+    return false;
+}
+
+size_t fsl_text_printable(const char *text, uint32_t *code_point)
+{
+    static const code_range unsafe[] = {
+        {0, 0x1f}, {0x7f, 0x9f}, {0x2028, 0x202e}, {0x2066, 0x2069}, {0xfffe, 0xffff}};
+    size_t length = fsl_utf8_next(text, code_point);
+    return length && !is_in(*code_point, unsafe, FSL_COUNT(unsafe)) ? length : 0;
+}
+
 void fsl_text_print(FILE *stream, const char *text)
 {
     while (*text) {
-        uint32_t code = 0;
-        size_t length = fsl_utf8_next(text, &code);
-        if (length && code >= 0x20 && (code < 0x7f || code >= 0xa0)) {
+        uint32_t code;
+        size_t length = fsl_text_printable(text, &code);
+        if (length)
             fwrite(text, 1, length, stream);
-            text += length;
-        } else {
-            fprintf(stream, "\\x%02x", (unsigned char)*text++);
-        }
+        else
+            fprintf(stream, "\\x%02x", (unsigned char)*text);
+        text += FSL_MAX(length, 1);
     }
+}
+
+/* wcwidth would need a UTF-8 locale to be installed, so the common wide and combining blocks stand here. */
+static size_t character_width(uint32_t code)
+{
+    static const code_range combining[] = {
+        {0x300, 0x36f}, {0x200b, 0x200f}, {0x3099, 0x309a}, {0xfe00, 0xfe0f}};
+    static const code_range wide[] = {{0x1100, 0x115f},  {0x2e80, 0xa4cf}, {0xac00, 0xd7a3},
+                                      {0xf900, 0xfaff},  {0xff00, 0xff60}, {0x1f300, 0x1faff},
+                                      {0x20000, 0x3fffd}};
+    if (is_in(code, combining, FSL_COUNT(combining))) return 0;
+    return is_in(code, wide, FSL_COUNT(wide)) ? 2 : 1;
+}
+
+size_t fsl_text_width(const char *text)
+{
+    size_t width = 0;
+    while (*text) {
+        uint32_t code;
+        size_t length = fsl_text_printable(text, &code);
+        width += length ? character_width(code) : strlen("\\xNN");
+        text += FSL_MAX(length, 1);
+    }
+    return width;
 }
 
 enum { LONGEST_WORD = 63 };

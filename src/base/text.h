@@ -15,8 +15,14 @@ size_t fsl_utf8_next(const char *text, uint32_t *code_point);
  * with LF line ends. Other bytes pass through, since file names need not be UTF-8. The caller frees it. */
 bool fsl_text_decode(char **out, const unsigned char *bytes, size_t size, fsl_error *err);
 
+/* The same for a character that is safe to show: no control, and none that turns the text's direction. */
+size_t fsl_text_printable(const char *text, uint32_t *code_point);
+
 /* Writes `text` with control characters and invalid bytes as \xNN, so a name cannot steer a terminal. */
 void fsl_text_print(FILE *stream, const char *text);
+
+/* The terminal columns that fsl_text_print takes. */
+size_t fsl_text_width(const char *text);
 
 /* Offer candidates one by one; `best` is then the nearest that is plausibly a misspelling, or NULL. */
 typedef struct {

@@ -20,10 +20,10 @@ typedef struct fsl_call fsl_call;
 /* --config, --set, --json, --quiet and --help belong to every command and are not listed here. */
 typedef struct {
     const char *name;
-    const char *summary;  /* one line, in lower case, with no full stop */
-    const char *operands; /* "PATH..." if it needs one or more; NULL if it takes none */
-    const char *example;  /* a whole command line */
-    fsl_flag flags[FSL_MAX_FLAGS];
+    const char *summary;               /* one line, in lower case, with no full stop */
+    const char *operands;              /* "PATH..." if it needs one or more; NULL if it takes none */
+    const char *example;               /* a whole command line */
+    fsl_flag flags[FSL_MAX_FLAGS + 1]; /* up to the first with no name */
     bool (*run)(fsl_call *call, fsl_error *err);
 } fsl_command;
 
@@ -46,6 +46,9 @@ const char *fsl_call_flag(const fsl_call *call, const char *name);
 
 /* Leaves *out as it is if the flag was not given. */
 bool fsl_call_integer(int *out, const fsl_call *call, const char *name, int least, int most, fsl_error *err);
+
+/* Fails once standard output takes no more, so that a command whose only result goes there can stop. */
+bool fsl_check_stdout(fsl_error *err);
 
 #define FSL_COMMAND(name) extern const fsl_command fsl_command_##name;
 #include "cli/commands.def"

@@ -7,6 +7,7 @@
 
 #include "backend/kernels.h"
 #include "base/error.h"
+#include "plan/request.h"
 
 enum { FSL_MAX_SETTINGS = 64, FSL_MAX_SETTING_ITEMS = 1000 };
 
@@ -24,6 +25,10 @@ typedef struct {
     double items[3];
     size_t count;
 } fsl_short_list;
+
+typedef struct {
+    int height, width;
+} fsl_image_sides;
 
 typedef enum { FSL_FROM_DEFAULT, FSL_FROM_WEIGHTS, FSL_FROM_FILE, FSL_FROM_SET } fsl_origin_kind;
 
@@ -55,9 +60,7 @@ typedef struct {
         fsl_short_list split; /* empty, or three shares that add up to 1 */
         int split_by;         /* class, image; stated exactly when `split` is */
         int classes;
-        struct {
-            int height, width;
-        } image_size;
+        fsl_image_sides image_size;
         int channels;
         fsl_short_list mean, std; /* the first `channels` items are set */
         int resize;               /* squash, crop, pad */

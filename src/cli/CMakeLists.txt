@@ -1,0 +1,29 @@
+# version.c asks each of these for its version.
+pkg_check_modules(VERSIONED REQUIRED IMPORTED_TARGET libpng libjpeg libtiff-4 yaml-0.1 libzip zlib)
+
+file(GLOB commands CONFIGURE_DEPENDS command_*.c)
+add_library(fsl_cli STATIC
+  ${commands}
+  config.c
+  config_resolve.c
+  config_saved.c
+  frame.c
+  help.c
+  score.c
+  settings.c
+  settings_lookup.c
+  settings_numbers.c
+  settings_texts.c
+  version.c
+)
+target_compile_definitions(fsl_cli PUBLIC FSL_VERSION="${PROJECT_VERSION}" FSL_DESCRIPTION="${PROJECT_DESCRIPTION}")
+target_link_libraries(fsl_cli PRIVATE PkgConfig::VERSIONED)
+foreach(part IN LISTS FSL_PARTS)
+  if(TARGET fsl_${part} AND NOT part STREQUAL cli)
+    target_link_libraries(fsl_cli PUBLIC fsl_${part})
+  endif()
+endforeach()
+
+add_executable(fsltrain main.c)
+target_link_libraries(fsltrain PRIVATE fsl_cli)
+set_target_properties(fsltrain PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,29 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/frame.h"
+
+static void prepare_streams(void)
+{
+    /* Were one of these closed, the next file opened would take its number and receive our messages. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+    /* A reader that has gone, or a limit on file size, must not end a run between two saves. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Whole lines, in order, where both streams go to one log. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stderr, NULL, _IOLBF, 0);
+}
+
+int main(int argc, char **argv)
+{
+    prepare_streams();
+    fsl_json_use_our_allocator();
+    fsl_error err = {0};
+    if (fsl_frame_run(argc, argv, &err) && fsl_check_stdout(&err)) return FSL_OK;
+    fsl_log_error(&err);
+    return err.status;
+}

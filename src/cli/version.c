@@ -1,0 +1,31 @@
+#include "cli/version.h"
+
+#include <string.h>
+
+#include <jansson.h>
+#include <jpeglib.h>
+#include <png.h>
+#include <tiffio.h>
+#include <yaml.h>
+#include <zip.h>
+#include <zlib.h>
+
+#include "report/table.h"
+
+#define QUOTED(token) #token
+#define TEXT_OF(macro) QUOTED(macro)
+
+bool fsl_version_print(FILE *stream, fsl_error *err)
+{
+    fputs("fsltrain " FSL_VERSION "\n", stream);
+    fsl_table table = {.align = "ll", .indent = 2};
+    FSL_TABLE_CELLS(&table, "libpng", png_get_libpng_ver(NULL));
+    /* It has no call for its version, so this is the one that we were built with. */
+    FSL_TABLE_CELLS(&table, "libjpeg-turbo", TEXT_OF(LIBJPEG_TURBO_VERSION));
+    const char *tiff = strpbrk(TIFFGetVersion(), "0123456789");
+    FSL_TABLE_CELLS(&table, "libtiff");
+    fsl_table_cell(&table, "%.*s", (int)strcspn(tiff, "\n"), tiff);
+    FSL_TABLE_CELLS(&table, "libyaml", yaml_get_version_string(), "Jansson", jansson_version_str());
+    FSL_TABLE_CELLS(&table, "libzip", zip_libzip_version(), "zlib", zlibVersion());
+    return fsl_table_print(&table, stream, err);
+}

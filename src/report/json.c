@@ -1,0 +1,111 @@
+#include "report/json.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+/* 15 digits print 0.1 as 0.1, and are more than any figure of ours has. */
+static const size_t DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
+
+static void *allocate(size_t bytes)
+{
+    fsl_error unused;
+    return fsl_calloc(bytes, 1, &unused);
+}
+
+void fsl_json_use_our_allocator(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+
+static bool out_of_memory(fsl_error *err)
+{
+    return fsl_fail(err, "out of memory while writing JSON");
+}
+
+json_t *fsl_json_text(const char *text)
+{
+    if (!text) return json_null();
+    enum { ESCAPE_LENGTH = 4 };
+    char *valid = allocate(fsl_size_mul(strlen(text) + 1, ESCAPE_LENGTH));
+    if (!valid) return NULL;
+    for (char *end = valid; *text;) {
+        uint32_t code;
+        size_t length = fsl_utf8_next(text, &code);
+        if (length)
+            end = mempcpy(end, text, length);
+        else
+            end += snprintf(end, ESCAPE_LENGTH + 1, "\\x%02x", (unsigned char)*text);
+        text += FSL_MAX(length, 1);
+    }
+    json_t *value = json_string(valid);
+    free(valid);
+    return value;
+}
+
+json_t *fsl_json_real(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *fsl_json_size(size_t value)
+{
+    return json_integer((json_int_t)FSL_MIN(value, (size_t)INT64_MAX));
+}
+
+bool fsl_json_put(json_t *object, const fsl_json_field *fields, size_t count, fsl_error *err)
+{
+    bool ok = object != NULL;
+    for (size_t i = 0; i < count; i++) /* on to the end, since a failed call still takes its value */
+        ok = json_object_set_new(object, fields[i].key, fields[i].value) == 0 && ok;
+    return ok || out_of_memory(err);
+}
+
+json_t *fsl_json_object(const fsl_json_field *fields, size_t count)
+{
+    fsl_error unused;
+    json_t *object = json_object();
+    if (fsl_json_put(object, fields, count, &unused)) return object;
+    json_decref(object);
+    return NULL;
+}
+
+bool fsl_json_append(json_t *array, json_t *value, fsl_error *err)
+{
+    return json_array_append_new(array, value) == 0 || out_of_memory(err);
+}
+
+/* The stream's owner checks it for errors, so a dump fails only for lack of memory. */
+static int write_text(const char *text, size_t length, void *file)
+{
+    fwrite(text, 1, length, file);
+    return 0;
+}
+
+bool fsl_json_stream_item(fsl_json_stream *stream, const char *list_key, json_t *item, fsl_error *err)
+{
+    char *text = json_dumps(item, DUMP_FLAGS);
+    json_decref(item);
+    if (!text) return out_of_memory(err);
+    if (stream->items++)
+        fprintf(stream->file, ",\n    %s", text);
+    else
+        fprintf(stream->file, "{\n  \"%s\": [\n    %s", list_key, text);
+    free(text);
+    return true;
+}
+
+bool fsl_json_stream_finish(fsl_json_stream *stream, json_t *object, fsl_error *err)
+{
+    size_t flags = DUMP_FLAGS | JSON_INDENT(2);
+    if (stream->items) {
+        fputs(json_object_size(object) ? "\n  ]," : "\n  ]\n", stream->file);
+        flags |= JSON_EMBED;
+    }
+    bool ok = json_dump_callback(object, write_text, stream->file, flags) == 0;
+    fputs(stream->items ? "}\n" : "\n", stream->file);
+    return ok || out_of_memory(err);
+}
