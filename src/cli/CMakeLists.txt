@@ -9,6 +9,9 @@ add_library(fsl_cli STATIC
   config_saved.c
   frame.c
   help.c
+  run_folder.c
+  run_result.c
+  saved_model.c
   score.c
   settings.c
   settings_lookup.c

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -10,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "store/json_text.h"
 
 typedef struct {
     fsl_byte_source source;
@@ -81,11 +81,7 @@ static bool add_tensor(fsl_stored_tensors *tensors, const char *name, const json
     tensor.type = type_named(type);
     tensor.shape.rank = (int)json_array_size(shape);
     tensor.offset = range[0];
-    size_t stride = 1;
-    for (int d = tensor.shape.rank - 1; d >= 0; d--) {
-        tensor.strides[d] = stride;
-        stride = fsl_size_mul(stride, tensor.shape.sizes[d]);
-    }
+    fsl_stored_dense_strides(tensor.strides, &tensor.shape);
     if (tensor.type != FSL_STORED_OTHER && fsl_stored_end(&tensor) != range[1])
         return fsl_reject(err, "'%s' has %zu bytes, which is not %s of %s" FSL_DAMAGED_ADVICE, name,
                           range[1] - range[0], fsl_stored_shape_describe(&tensor.shape).text, type);
@@ -95,11 +91,8 @@ static bool add_tensor(fsl_stored_tensors *tensors, const char *name, const json
 static bool parse_header(fsl_tensor_file *file, const char *header, size_t size, size_t data_bytes,
                          fsl_error *err)
 {
-    json_error_t problem;
-    json_t *root = json_loadb(header, size, JSON_REJECT_DUPLICATES, &problem);
-    if (!root && (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory))
-        return fsl_fail(err, "out of memory while reading its header; close other programs and retry");
-    if (!root) return fsl_reject(err, "its header is not JSON (%s)" FSL_DAMAGED_ADVICE, problem.text);
+    json_t *root;
+    if (!fsl_json_decode(&root, header, size, err)) return false;
     bool ok = true;
     for (void *at = json_object_iter(root); ok && at; at = json_object_iter_next(root, at)) {
         const char *name = json_object_iter_key(at);

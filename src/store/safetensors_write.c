@@ -2,13 +2,13 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <jansson.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "store/json_text.h"
 
 struct fsl_safetensors_writer {
     fsl_output_file file;
@@ -18,12 +18,6 @@ struct fsl_safetensors_writer {
     uLong crc;
 };
 
-static bool header_failed(const fsl_safetensors_writer *writer, fsl_error *err)
-{
-    return fsl_fail(err, "%s: out of memory while making its header; close other programs and retry",
-                    writer->file.path);
-}
-
 static bool start_header(fsl_safetensors_writer *writer, fsl_error *err)
 {
     char version[16];
@@ -32,7 +26,7 @@ static bool start_header(fsl_safetensors_writer *writer, fsl_error *err)
     writer->header = json_pack("{s:{s:s, s:s, s:s}}", "__metadata__", "format", "pt", FSL_FORMAT_KEY, version,
                                FSL_CHECKSUM_KEY, "00000000");
     writer->metadata = json_object_get(writer->header, "__metadata__");
-    return writer->header || header_failed(writer, err);
+    return writer->header || fsl_json_out_of_memory(err);
 }
 
 bool fsl_safetensors_create(fsl_safetensors_writer **out, const char *path, fsl_error *err)
@@ -50,17 +44,14 @@ bool fsl_safetensors_create(fsl_safetensors_writer **out, const char *path, fsl_
 bool fsl_safetensors_set(fsl_safetensors_writer *writer, const char *key, const char *value, fsl_error *err)
 {
     assert(!writer->checksum_offset);
-    return json_object_set_new(writer->metadata, key, json_string(value)) == 0 || header_failed(writer, err);
+    return json_object_set_new(writer->metadata, key, json_string(value)) == 0 || fsl_json_out_of_memory(err);
 }
 
 static json_t *shape_to_json(const fsl_stored_shape *shape)
 {
     json_t *list = json_array();
-    for (int d = 0; d < shape->rank; d++) {
-        if (json_array_append_new(list, json_integer((json_int_t)shape->sizes[d])) == 0) continue;
-        json_decref(list);
-        return NULL;
-    }
+    for (int d = 0; list && d < shape->rank; d++)
+        list = fsl_json_extended(list, json_integer((json_int_t)shape->sizes[d]));
     return list;
 }
 
@@ -76,7 +67,7 @@ bool fsl_safetensors_declare(fsl_safetensors_writer *writer, const char *prefix,
                               "data_offsets", (json_int_t)start, (json_int_t)writer->declared_bytes);
     bool ok = json_object_set_new(writer->header, key, entry) == 0;
     free(key);
-    return ok || header_failed(writer, err);
+    return ok || fsl_json_out_of_memory(err);
 }
 
 static bool write_summed(fsl_safetensors_writer *writer, const void *bytes, size_t size, fsl_error *err)
@@ -85,23 +76,23 @@ static bool write_summed(fsl_safetensors_writer *writer, const void *bytes, size
     return fsl_output_write(&writer->file, bytes, size, err);
 }
 
-static bool write_header(fsl_safetensors_writer *writer, fsl_error *err)
+static bool write_header_text(fsl_safetensors_writer *writer, char *text, fsl_error *err)
 {
-    size_t length = json_dumpb(writer->header, NULL, 0, JSON_COMPACT);
+    size_t length = strlen(text);
     uint64_t padded = fsl_round_up(length, sizeof padded); /* so that readers which map the file can align */
     if (padded > FSL_STORE_MAX_HEADER_BYTES)
         return fsl_reject(err,
                           "%s: its header would be over the limit of %s; use fewer or shorter class names",
                           writer->file.path, fsl_bytes_text(FSL_STORE_MAX_HEADER_BYTES).text);
-    char *text = fsl_calloc(padded, 1, err);
-    if (!text) return false;
-    memset(text, ' ', padded);
-    bool ok = length && json_dumpb(writer->header, text, length, JSON_COMPACT) == length;
-    if (ok)
-        writer->checksum_offset =
-            (long)sizeof padded + (fsl_safetensors_checksum_digits(text, length) - text);
-    ok = (ok || header_failed(writer, err)) && write_summed(writer, &padded, sizeof padded, err) &&
-         write_summed(writer, text, padded, err);
+    writer->checksum_offset = (long)sizeof padded + (fsl_safetensors_checksum_digits(text, length) - text);
+    return write_summed(writer, &padded, sizeof padded, err) && write_summed(writer, text, length, err) &&
+           write_summed(writer, "       ", padded - length, err);
+}
+
+static bool write_header(fsl_safetensors_writer *writer, fsl_error *err)
+{
+    char *text;
+    bool ok = fsl_json_encode(&text, writer->header, err) && write_header_text(writer, text, err);
     free(text);
     return ok;
 }

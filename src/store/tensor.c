@@ -156,20 +156,19 @@ static bool gather(gatherer *g, float *to, fsl_stored_tensor block, fsl_error *e
     return gather(g, to + half * g->dense_strides[d], block, err);
 }
 
-bool fsl_stored_read_rows(float *to, const fsl_stored_tensor *tensor, size_t first_row, size_t rows,
-                          fsl_byte_source *source, fsl_error *err)
+void fsl_stored_dense_strides(size_t *strides, const fsl_stored_shape *shape)
+{
+    size_t stride = 1;
+    for (int d = shape->rank - 1; d >= 0; d--) {
+        strides[d] = stride;
+        stride = fsl_size_mul(stride, shape->sizes[d]);
+    }
+}
+
+bool fsl_stored_read(float *to, const fsl_stored_tensor *tensor, fsl_byte_source *source, fsl_error *err)
 {
     assert(tensor->type != FSL_STORED_OTHER && tensor->shape.rank > 0);
-    assert(first_row + rows <= tensor->shape.sizes[0]);
-    fsl_stored_tensor block = *tensor;
-    block.shape.sizes[0] = rows;
-    if (fsl_stored_count(&block.shape) == 0) return true;
-    block.offset += first_row * block.strides[0] * fsl_stored_type_bytes(block.type);
     gatherer g = {.source = source};
-    size_t stride = 1;
-    for (int d = block.shape.rank - 1; d >= 0; d--) {
-        g.dense_strides[d] = stride;
-        stride *= block.shape.sizes[d];
-    }
-    return gather(&g, to, block, err);
+    fsl_stored_dense_strides(g.dense_strides, &tensor->shape);
+    return fsl_stored_count(&tensor->shape) == 0 || gather(&g, to, *tensor, err);
 }

@@ -53,6 +53,7 @@ void fsl_stored_tensors_release(fsl_stored_tensors *list);
 size_t fsl_stored_count(const fsl_stored_shape *shape);
 size_t fsl_stored_end(const fsl_stored_tensor *tensor); /* the byte after its last element */
 
+void fsl_stored_dense_strides(size_t *strides, const fsl_stored_shape *shape);
 bool fsl_stored_shapes_equal(const fsl_stored_shape *a, const fsl_stored_shape *b);
 
 typedef struct {
@@ -72,8 +73,7 @@ struct fsl_byte_source {
     void (*close)(fsl_byte_source *self);
 };
 
-/* Reads `rows` slices of the first dimension, from `first_row` on, in row-major order. */
-bool fsl_stored_read_rows(float *to, const fsl_stored_tensor *tensor, size_t first_row, size_t rows,
-                          fsl_byte_source *source, fsl_error *err);
+/* Reads all its values, in row-major order. */
+bool fsl_stored_read(float *to, const fsl_stored_tensor *tensor, fsl_byte_source *source, fsl_error *err);
 
 #endif

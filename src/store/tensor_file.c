@@ -118,9 +118,8 @@ const char *fsl_tensor_file_metadata(const fsl_tensor_file *file, const char *ke
     return json_string_value(json_object_get(file->metadata, key));
 }
 
-bool fsl_tensor_file_read_rows(fsl_tensor_file *file, float *to, const fsl_stored_tensor *tensor,
-                               size_t first_row, size_t rows, fsl_error *err)
+bool fsl_tensor_file_read(fsl_tensor_file *file, float *to, const fsl_stored_tensor *tensor, fsl_error *err)
 {
-    return fsl_stored_read_rows(to, tensor, first_row, rows, file->source, err) ||
+    return fsl_stored_read(to, tensor, file->source, err) ||
            fsl_context(err, "%s: '%s'", file->path, tensor->name);
 }

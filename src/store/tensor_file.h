@@ -27,8 +27,7 @@ const fsl_stored_tensor *fsl_tensor_file_find(const fsl_tensor_file *file, const
 /* NULL if the file has no such key. */
 const char *fsl_tensor_file_metadata(const fsl_tensor_file *file, const char *key);
 
-/* See fsl_stored_read_rows. */
-bool fsl_tensor_file_read_rows(fsl_tensor_file *file, float *to, const fsl_stored_tensor *tensor,
-                               size_t first_row, size_t rows, fsl_error *err);
+/* All its values, in row-major order. It is of a float type and has a dimension. */
+bool fsl_tensor_file_read(fsl_tensor_file *file, float *to, const fsl_stored_tensor *tensor, fsl_error *err);
 
 #endif

@@ -1,0 +1,22 @@
+/* How a run ends: its result, which the folder keeps as result.json, or what to do after a stop. */
+#ifndef FSL_CLI_RUN_RESULT_H
+#define FSL_CLI_RUN_RESULT_H
+
+#include "cli/command.h"
+#include "cli/job.h"
+#include "cli/run_folder.h"
+#include "engine/evaluation.h"
+#include "engine/training.h"
+
+/* Saves and prints the result. `test` is NULL without a test set. */
+bool fsl_run_result_publish(fsl_call *call, const fsl_run_folder *folder, const fsl_job *job,
+                            const fsl_training_result *trained, const fsl_evaluation *test, fsl_error *err);
+
+/* Prints the saved result, if there is a sound one for this many steps; *printed says whether. */
+bool fsl_run_result_reprint(bool *printed, fsl_call *call, const fsl_run_folder *folder, fsl_error *err);
+
+/* Adds to the error what is safe on the disk, and the command that goes on from there. */
+void fsl_run_explain_stop(fsl_error *err, const fsl_call *call, const fsl_run_folder *folder,
+                          const fsl_training_result *trained);
+
+#endif

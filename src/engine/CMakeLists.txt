@@ -1,0 +1,16 @@
+add_library(fsl_engine STATIC
+  checkpoint.c
+  interrupt.c
+  lr_schedule.c
+  median.c
+  metrics.c
+  parameter_io.c
+  training.c
+  weight_names.c
+  weights.c
+)
+foreach(part IN ITEMS base graph backend plan data store report)
+  if(TARGET fsl_${part})
+    target_link_libraries(fsl_engine PUBLIC fsl_${part})
+  endif()
+endforeach()

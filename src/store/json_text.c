@@ -1,0 +1,43 @@
+#include "store/json_text.h"
+
+#include "base/alloc.h"
+#include "store/tensor.h"
+
+bool fsl_json_out_of_memory(fsl_error *err)
+{
+    return fsl_fail(err, "out of memory while handling JSON; close other programs and retry");
+}
+
+json_t *fsl_json_extended(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0) return array;
+    json_decref(array);
+    return NULL;
+}
+
+bool fsl_json_encode(char **out, const json_t *value, fsl_error *err)
+{
+    *out = NULL;
+    size_t length = value ? json_dumpb(value, NULL, 0, JSON_COMPACT) : 0;
+    char *text = length ? fsl_calloc(length + 1, 1, err) : NULL;
+    if (!text || json_dumpb(value, text, length, JSON_COMPACT) != length) {
+        free(text);
+        return fsl_json_out_of_memory(err);
+    }
+    *out = text;
+    return true;
+}
+
+bool fsl_json_decode(json_t **out, const char *text, size_t size, fsl_error *err)
+{
+    json_error_t problem;
+    size_t failures = fsl_alloc_failures();
+    *out = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    /* Jansson's parser reports a failed allocation as bad syntax, or drops a character and goes on. */
+    if (fsl_alloc_failures() != failures) {
+        json_decref(*out);
+        *out = NULL;
+        return fsl_json_out_of_memory(err);
+    }
+    return *out || fsl_reject(err, "its JSON is malformed (%s)" FSL_DAMAGED_ADVICE, problem.text);
+}
