@@ -1,0 +1,39 @@
+/* Images in memory. */
+#ifndef FSL_DATA_IMAGE_PICTURE_H
+#define FSL_DATA_IMAGE_PICTURE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    int height, width, channels; /* 1 or 3 channels */
+} fsl_picture_shape;
+
+typedef struct {
+    fsl_picture_shape shape;
+    uint8_t *pixels; /* [height][width][channels] */
+} fsl_picture;
+
+/* How stored pixels are set upright: first the reversals, then rows and columns change places. */
+typedef struct {
+    bool reverse_rows, reverse_columns, transpose;
+} fsl_orientation;
+
+static inline size_t fsl_picture_bytes(fsl_picture_shape shape)
+{
+    return (size_t)shape.height * shape.width * shape.channels;
+}
+
+static inline fsl_picture_shape fsl_picture_upright(fsl_picture_shape shape, fsl_orientation orientation)
+{
+    return orientation.transpose ? (fsl_picture_shape){shape.width, shape.height, shape.channels} : shape;
+}
+
+/* ITU-R 601 luma, rounded as Pillow's mode "L" rounds it. */
+static inline uint8_t fsl_luma(const uint8_t *rgb)
+{
+    return (uint8_t)((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16);
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* Finds the files in folders. Which of them are images is decided later, by their content. */
+#ifndef FSL_DATA_INDEX_FOLDERS_H
+#define FSL_DATA_INDEX_FOLDERS_H
+
+#include "data/index/builder.h"
+
+typedef enum {
+    FSL_WALK_CLASSES, /* each folder is a class, named by its path below the top, whose own name is "" */
+    FSL_WALK_ALL,     /* every file below the top */
+    FSL_WALK_TOP,     /* the top's own files */
+} fsl_walk_kind;
+
+/* Links are followed, and no folder is read twice. */
+bool fsl_folder_walk(fsl_builder *builder, const char *top, fsl_walk_kind kind, fsl_error *err);
+
+/* Hidden files, and what desktops, archivers and file servers leave about. */
+bool fsl_name_is_litter(const char *name);
+
+#endif

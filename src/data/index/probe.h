@@ -1,0 +1,14 @@
+/* Looks into files, to tell images from strays and to find damage before training starts. */
+#ifndef FSL_DATA_INDEX_PROBE_H
+#define FSL_DATA_INDEX_PROBE_H
+
+#include "data/index/builder.h"
+
+/* Gives each image its key, and makes omissions of the other files. With `files_are_promised`, a file that
+ * is no image is unreadable, whatever its name. */
+bool fsl_probe_files(fsl_builder *builder, bool files_are_promised, int threads, fsl_error *err);
+
+/* From `first` on, makes omissions of the files that neither name nor content shows to be images. */
+bool fsl_probe_drop_strays(fsl_builder *builder, size_t first, fsl_error *err);
+
+#endif

@@ -1,0 +1,74 @@
+#include "data/overlap.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "data/hash.h"
+#include "data/image/decode.h"
+
+typedef struct {
+    uint64_t hash; /* the item's key, and later that of its whole content */
+    const char *path;
+    bool in_second;
+} record;
+
+static int by_hash(const void *left, const void *right)
+{
+    const record *a = left;
+    const record *b = right;
+    if (a->hash != b->hash) return a->hash < b->hash ? -1 : 1;
+    return a->in_second != b->in_second ? a->in_second - b->in_second : strcmp(a->path, b->path);
+}
+
+/* Keeps the records, each once, whose hash both sets have. Returns how many. */
+static size_t keep_shared(record *records, size_t count)
+{
+    qsort(records, count, sizeof *records, by_hash);
+    size_t kept = 0;
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && records[end].hash == records[first].hash;)
+            end++;
+        if (records[first].in_second == records[end - 1].in_second) continue;
+        for (size_t i = first; i < end; i++)
+            if (!kept || by_hash(&records[i], &records[kept - 1]) != 0) records[kept++] = records[i];
+    }
+    return kept;
+}
+
+/* A file that has gone since it was indexed is the loader's to report, and matches only itself here. */
+static uint64_t hash_content(const char *path)
+{
+    fsl_error ignored;
+    FILE *file;
+    size_t size;
+    if (!fsl_image_open(&file, &size, path, &ignored)) return fsl_hash_text(path);
+    uint64_t hash = size;
+    uint8_t block[1 << 14];
+    while (!feof(file) && !ferror(file))
+        hash = fsl_hash_bytes(hash, block, fread(block, 1, sizeof block, file));
+    fclose(file);
+    return hash;
+}
+
+bool fsl_dataset_overlap(fsl_overlap *out, const fsl_dataset *first, const fsl_dataset *second,
+                         fsl_error *err)
+{
+    *out = (fsl_overlap){0};
+    if (first->kind != FSL_SOURCE_FILES || second->kind != FSL_SOURCE_FILES) return true;
+    size_t count = first->count + second->count;
+    record *records = fsl_calloc(count, sizeof *records, err);
+    if (!records) return false;
+    for (size_t i = 0; i < count; i++) {
+        const fsl_item *item = i < first->count ? &first->items[i] : &second->items[i - first->count];
+        records[i] = (record){item->key, item->path, i >= first->count};
+    }
+    count = keep_shared(records, count);
+    for (size_t i = 0; i < count; i++)
+        records[i].hash = hash_content(records[i].path);
+    count = keep_shared(records, count);
+    for (size_t i = 1; i < count; i++)
+        if (records[i].in_second && !out->count++)
+            *out = (fsl_overlap){1, records[i - 1].path, records[i].path};
+    free(records);
+    return true;
+}

@@ -1,0 +1,81 @@
+#include "data/sampler.h"
+
+#include "base/numbers.h"
+#include "base/random.h"
+#include "data/hash.h"
+
+enum { SHUFFLE_ROUNDS = 32 };
+
+/* Where a random permutation of 0..count-1 sends `at`, found without making the permutation: Hoang, Morris
+ * and Rogaway's swap-or-not shuffle. Each round pairs the places off, and each pair tosses a coin. */
+static size_t shuffled(fsl_random random, size_t count, size_t at)
+{
+    for (int round = 0; round < SHUFFLE_ROUNDS; round++) {
+        size_t sum = fsl_random_below(&random, count);
+        size_t partner = sum >= at ? sum - at : sum + count - at;
+        at = fsl_hash_mix(random.state ^ fsl_hash_mix(FSL_MAX(at, partner))) >> 63 ? partner : at;
+    }
+    return at;
+}
+
+size_t fsl_sampler_batch_size(const fsl_sampler *sampler)
+{
+    const fsl_episode_shape *shape = &sampler->episode;
+    if (sampler->kind != FSL_SAMPLE_EPISODES) return sampler->batch_size;
+    return fsl_size_mul(shape->ways, (size_t)shape->shots + shape->queries);
+}
+
+size_t fsl_sampler_count(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t batch)
+{
+    size_t size = fsl_sampler_batch_size(sampler);
+    if (sampler->kind != FSL_SAMPLE_IN_ORDER) return size;
+    size_t total = sampler->picks ? sampler->pick_count : set->count;
+    size_t done = fsl_size_mul(batch, size);
+    return done < total ? FSL_MIN(size, total - done) : 0;
+}
+
+bool fsl_sampler_check(const fsl_sampler *sampler, const fsl_dataset *set, fsl_error *err)
+{
+    if (sampler->kind == FSL_SAMPLE_IN_ORDER) return true;
+    if (!set->class_count) return fsl_reject(err, "%s: it has no classes; check the path", set->name);
+    if (sampler->kind == FSL_SAMPLE_SHUFFLED) return true;
+    const fsl_episode_shape *shape = &sampler->episode;
+    if (set->class_count < (size_t)shape->ways)
+        return fsl_reject(err, "%s: it has %zu class%s, and a %d-way episode needs %d; add classes",
+                          set->name, set->class_count, set->class_count == 1 ? "" : "es", shape->ways,
+                          shape->ways);
+    const fsl_class *smallest = fsl_dataset_smallest_class(set);
+    size_t needed = (size_t)shape->shots + shape->queries;
+    if (smallest->count < needed)
+        return fsl_reject(err,
+                          "%s: class '%s' has %zu image%s, and an episode needs %zu (shots %d + queries %d); "
+                          "add images or remove the class",
+                          set->name, smallest->name, smallest->count, smallest->count == 1 ? "" : "s", needed,
+                          shape->shots, shape->queries);
+    return true;
+}
+
+static fsl_sample in_episode(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t episode,
+                             size_t place)
+{
+    const fsl_episode_shape *shape = &sampler->episode;
+    size_t support = (size_t)shape->ways * shape->shots;
+    size_t way = place < support ? place / shape->shots : (place - support) / shape->queries;
+    size_t draw = place < support ? place % shape->shots : shape->shots + (place - support) % shape->queries;
+    fsl_random classes = fsl_random_for(sampler->seed, "episode classes", episode);
+    const fsl_class *chosen = &set->classes[shuffled(classes, set->class_count, way)];
+    fsl_random images = fsl_random_for(classes.state, "episode images", way);
+    return (fsl_sample){chosen->first + shuffled(images, chosen->count, draw), (int32_t)way};
+}
+
+fsl_sample fsl_sampler_at(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t batch, size_t place)
+{
+    if (sampler->kind == FSL_SAMPLE_EPISODES) return in_episode(sampler, set, batch, place);
+    size_t item = batch * sampler->batch_size + place;
+    if (sampler->kind == FSL_SAMPLE_SHUFFLED)
+        item = shuffled(fsl_random_for(sampler->seed, "epoch", item / set->count), set->count,
+                        item % set->count);
+    else if (sampler->picks)
+        item = sampler->picks[item];
+    return (fsl_sample){item, set->items[item].label};
+}

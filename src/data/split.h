@@ -1,0 +1,15 @@
+/* Carves training, validation and test sets from one. */
+#ifndef FSL_DATA_SPLIT_H
+#define FSL_DATA_SPLIT_H
+
+#include "data/dataset.h"
+
+typedef enum { FSL_SPLIT_BY_CLASS, FSL_SPLIT_BY_IMAGE } fsl_split_unit;
+
+/* The parts depend on the names of the classes or files and on no seed, so every command finds the same
+ * test set. The turns of an image stay together. A share of 0 gives NULL, and the first part that there is
+ * has the set's omissions. The caller frees the parts whether or not this succeeds. */
+bool fsl_dataset_split(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *set,
+                       const double shares[FSL_SET_COUNT], fsl_split_unit unit, fsl_error *err);
+
+#endif
