@@ -9,16 +9,10 @@
 
 static atomic_size_t allocations;
 static atomic_size_t failing_allocation;
-static _Thread_local size_t failures;
 
 size_t fsl_alloc_count(void)
 {
     return allocations;
-}
-
-size_t fsl_alloc_failures(void)
-{
-    return failures;
 }
 
 void fsl_alloc_fail_at(size_t nth)
@@ -33,11 +27,10 @@ static bool may_allocate(size_t bytes)
 
 static void *checked(void *memory, size_t bytes, fsl_error *err)
 {
-    if (memory) return memory;
-    failures++;
-    fsl_error_set(err, FSL_FAILED, "out of memory while asking for %zu bytes; close other programs and retry",
-                  bytes);
-    return NULL;
+    if (!memory)
+        fsl_error_set(err, FSL_FAILED,
+                      "out of memory while asking for %zu bytes; close other programs and retry", bytes);
+    return memory;
 }
 
 void *fsl_calloc(size_t count, size_t size, fsl_error *err)

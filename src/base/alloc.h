@@ -30,9 +30,6 @@ bool fsl_reserve(void *items_address, size_t *capacity, size_t needed, size_t si
 /* Allocations so far, on all threads. */
 size_t fsl_alloc_count(void);
 
-/* Those that have failed on this thread, for libraries that hide a failure. */
-size_t fsl_alloc_failures(void);
-
 /* For tests: the nth allocation from now fails, once. 0 cancels. */
 void fsl_alloc_fail_at(size_t nth);
 

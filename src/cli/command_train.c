@@ -149,9 +149,7 @@ static bool plan(run *r, fsl_error *err)
             "the run began on (%s) and goes on with (%s), so its last bits may differ from an unbroken run's",
             r->checkpoint.device, r->device);
     if (r->call->json) return fsl_log_is_quiet() || fsl_job_print(&r->job, stderr, err);
-    if (!fsl_job_print(&r->job, stdout, err)) return false;
-    fflush(stdout); /* a log should show the plan now, and not when the run ends */
-    return true;
+    return fsl_job_print(&r->job, stdout, err);
 }
 
 static bool set_weights(run *r, fsl_error *err)

@@ -28,16 +28,30 @@ bool fsl_json_encode(char **out, const json_t *value, fsl_error *err)
     return true;
 }
 
+/* When its token buffer cannot grow, Jansson's parser drops a character and goes on, and may then overrun
+ * the heap. So once an allocation has failed, every later one of that parse fails too. */
+static json_malloc_t usual_malloc;
+static bool exhausted;
+
+static void *malloc_until_exhausted(size_t bytes)
+{
+    void *memory = exhausted ? NULL : usual_malloc(bytes);
+    exhausted = !memory;
+    return memory;
+}
+
 bool fsl_json_decode(json_t **out, const char *text, size_t size, fsl_error *err)
 {
+    json_free_t usual_free;
     json_error_t problem;
-    size_t failures = fsl_alloc_failures();
+    exhausted = false;
+    json_get_alloc_funcs(&usual_malloc, &usual_free);
+    json_set_alloc_funcs(malloc_until_exhausted, usual_free);
     *out = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
-    /* Jansson's parser reports a failed allocation as bad syntax, or drops a character and goes on. */
-    if (fsl_alloc_failures() != failures) {
-        json_decref(*out);
-        *out = NULL;
-        return fsl_json_out_of_memory(err);
-    }
-    return *out || fsl_reject(err, "its JSON is malformed (%s)" FSL_DAMAGED_ADVICE, problem.text);
+    json_set_alloc_funcs(usual_malloc, usual_free);
+    if (*out && !exhausted) return true;
+    json_decref(*out);
+    *out = NULL;
+    return exhausted ? fsl_json_out_of_memory(err)
+                     : fsl_reject(err, "its JSON is malformed (%s)" FSL_DAMAGED_ADVICE, problem.text);
 }

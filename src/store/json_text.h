@@ -12,7 +12,7 @@ json_t *fsl_json_extended(json_t *array, json_t *item);
 /* Compact text, which the caller frees. A NULL `value` stands for lack of memory. */
 bool fsl_json_encode(char **out, const json_t *value, fsl_error *err);
 
-/* An array or an object with no repeated key. The caller releases *out. */
+/* An array or an object with no repeated key. The caller releases *out. Main thread only. */
 bool fsl_json_decode(json_t **out, const char *text, size_t size, fsl_error *err);
 
 /* Records that Jansson ran out of memory, and is false. */

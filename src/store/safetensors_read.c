@@ -88,23 +88,6 @@ static bool add_tensor(fsl_stored_tensors *tensors, const char *name, const json
     return fsl_stored_tensors_add(tensors, &tensor, name, strlen(name), err);
 }
 
-static bool parse_header(fsl_tensor_file *file, const char *header, size_t size, size_t data_bytes,
-                         fsl_error *err)
-{
-    json_t *root;
-    if (!fsl_json_decode(&root, header, size, err)) return false;
-    bool ok = true;
-    for (void *at = json_object_iter(root); ok && at; at = json_object_iter_next(root, at)) {
-        const char *name = json_object_iter_key(at);
-        if (strcmp(name, "__metadata__") == 0)
-            file->metadata = json_incref(json_object_iter_value(at));
-        else
-            ok = add_tensor(&file->tensors, name, json_object_iter_value(at), data_bytes, err);
-    }
-    json_decref(root);
-    return ok;
-}
-
 static bool check_version(fsl_tensor_file *file, fsl_error *err)
 {
     const char *text = fsl_tensor_file_metadata(file, FSL_FORMAT_KEY);
@@ -117,6 +100,21 @@ static bool check_version(fsl_tensor_file *file, fsl_error *err)
                           text, FSL_FORMAT_VERSION);
     file->ours = true;
     return true;
+}
+
+static bool parse_header(fsl_tensor_file *file, const char *header, size_t size, size_t data_bytes,
+                         fsl_error *err)
+{
+    json_t *root;
+    if (!fsl_json_decode(&root, header, size, err)) return false;
+    file->metadata = json_incref(json_object_get(root, "__metadata__"));
+    json_object_del(root, "__metadata__");
+    bool ok = check_version(file, err); /* first, since a newer format may differ in anything else */
+    for (void *at = json_object_iter(root); ok && at; at = json_object_iter_next(root, at))
+        ok =
+            add_tensor(&file->tensors, json_object_iter_key(at), json_object_iter_value(at), data_bytes, err);
+    json_decref(root);
+    return ok;
 }
 
 char *fsl_safetensors_checksum_digits(char *header, size_t size)
@@ -172,7 +170,7 @@ bool fsl_safetensors_read(fsl_tensor_file *file, int descriptor, size_t file_byt
     char *start = fsl_calloc(data_start, 1, err);
     bool ok = start && read_at(descriptor, start, 0, data_start, err) &&
               parse_header(file, start + sizeof header_bytes, header_bytes, plain->data_bytes, err) &&
-              check_version(file, err) && verify_checksum(file, plain, start, err);
+              verify_checksum(file, plain, start, err);
     free(start);
     return ok;
 }
