@@ -4,6 +4,7 @@
 
 #include "backend/kernels.h"
 #include "data/sampler.h"
+#include "engine/confusion.h"
 #include "engine/features.h"
 
 typedef struct {
@@ -24,11 +25,15 @@ typedef struct {
     double classifier_accuracy;
 } fsl_evaluation;
 
-typedef struct fsl_confusion fsl_confusion;
-
-/* `confusion` is optional; each query of each episode is added to it. An unreadable image is an error. */
+/* `confusion` is optional and zeroed, and the caller releases it. It gets the classifier's answers where
+ * there are any, and else those of the episodes. An unreadable image is an error. */
 bool fsl_evaluate(fsl_evaluation *out, fsl_confusion *confusion, const fsl_dataset *set,
                   const fsl_evaluation_settings *settings, fsl_error *err);
+
+/* One episode with all of `support` as its support and all of `set` as its queries. The interval is then
+ * over images, and the shots and queries are those of the smallest classes. */
+bool fsl_evaluate_on_support(fsl_evaluation *out, fsl_confusion *confusion, const fsl_dataset *set,
+                             const fsl_dataset *support, const fsl_evaluation_settings *settings, fsl_error *err);
 
 /* The most that fsl_evaluate holds, its loader included, for a network that embeds `batch_size` images at a
  * time into `width` features each. It does not read settings->extractor.network, which may be NULL. */
