@@ -1,4 +1,9 @@
 add_library(fsl_engine STATIC
+  prototypes.c
+  prediction.c
+  features.c
+  evaluation.c
+  confusion.c
   checkpoint.c
   interrupt.c
   lr_schedule.c

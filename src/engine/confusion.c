@@ -60,7 +60,8 @@ bool fsl_confusion_add(fsl_confusion *confusion, size_t actual, size_t predicted
 void fsl_confusion_rank(fsl_confusion *confusion)
 {
     merge_equal_pairs(confusion);
-    if (confusion->pair_count) qsort(confusion->pairs, confusion->pair_count, sizeof *confusion->pairs, by_count);
+    if (confusion->pair_count)
+        qsort(confusion->pairs, confusion->pair_count, sizeof *confusion->pairs, by_count);
 }
 
 void fsl_confusion_release(fsl_confusion *confusion)

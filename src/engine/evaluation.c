@@ -41,8 +41,10 @@ size_t fsl_evaluation_host_bytes(const fsl_dataset *set, const fsl_evaluation_se
 {
     size_t indexes = (set->count + set->class_count) * sizeof(size_t);
     size_t rows = fsl_size_mul(most_rows(set, settings), width * sizeof(float) + sizeof(size_t));
-    size_t pass = fsl_extractor_host_bytes(&settings->extractor, set->kind, batch_size, width + settings->head_class_count);
-    return fsl_size_add(fsl_size_add(indexes, rows), fsl_size_add(pass, fsl_prototypes_bytes(settings->shape.ways, width)));
+    size_t pass = fsl_extractor_host_bytes(&settings->extractor, set->kind, batch_size,
+                                           width + settings->head_class_count);
+    return fsl_size_add(fsl_size_add(indexes, rows),
+                        fsl_size_add(pass, fsl_prototypes_bytes(settings->shape.ways, width)));
 }
 
 /* Only images that some episode draws are kept, which bounds the memory for a set of any size. */
@@ -94,7 +96,8 @@ static bool take_image(void *context, const fsl_embedded *image, fsl_error *err)
 {
     evaluator *eval = context;
     size_t row = eval->rows[image->item];
-    if (row != UNUSED) memcpy(eval->features + row * eval->width, image->features, eval->width * sizeof(float));
+    if (row != UNUSED)
+        memcpy(eval->features + row * eval->width, image->features, eval->width * sizeof(float));
     if (!eval->classified) return true;
     size_t actual = eval->outputs[eval->set->items[image->item].label];
     size_t best = 0;
@@ -119,7 +122,8 @@ static bool embed_set(evaluator *eval, fsl_error *err)
                              .take = take_image,
                              .context = eval};
     return (eval->features = fsl_calloc(fsl_size_mul(eval->row_count, eval->width), sizeof(float), err)) &&
-           (!eval->confusion || start_confusion(eval, err)) && fsl_extract(&eval->settings->extractor, &pass, err);
+           (!eval->confusion || start_confusion(eval, err)) &&
+           fsl_extract(&eval->settings->extractor, &pass, err);
 }
 
 static size_t class_of_way(const evaluator *eval, int episode, size_t way)
@@ -144,7 +148,8 @@ static bool score_episode(double *accuracy, evaluator *eval, int episode, fsl_er
         size_t way = fsl_prototypes_measure(&eval->prototypes, features);
         correct += way == (size_t)sample.label;
         if (eval->confusion && !eval->classified &&
-            !fsl_confusion_add(eval->confusion, eval->set->items[sample.item].label, class_of_way(eval, episode, way), err))
+            !fsl_confusion_add(eval->confusion, eval->set->items[sample.item].label,
+                               class_of_way(eval, episode, way), err))
             return false;
     }
     *accuracy = (double)correct / (double)(images - support);
@@ -166,8 +171,9 @@ static bool score_episodes(fsl_evaluation *out, evaluator *eval, fsl_error *err)
         out->accuracy += deviation / (episode + 1);
         squares += deviation * (accuracy - out->accuracy);
     }
-    out->ci95 = out->episodes > 1 ? Z_95 * sqrt(squares / (out->episodes - 1) / out->episodes)
-                                  : interval_over_images(out->accuracy, (size_t)out->shape.ways * out->shape.queries);
+    out->ci95 = out->episodes > 1
+                    ? Z_95 * sqrt(squares / (out->episodes - 1) / out->episodes)
+                    : interval_over_images(out->accuracy, (size_t)out->shape.ways * out->shape.queries);
     return true;
 }
 
@@ -180,9 +186,10 @@ bool fsl_evaluate(fsl_evaluation *out, fsl_confusion *confusion, const fsl_datas
                       .confusion = confusion,
                       .sampler = episode_sampler(settings),
                       .width = fsl_network_graph(settings->extractor.network)->feature_width};
-    bool ok = fsl_sampler_check(&eval.sampler, set, err) && embed_set(&eval, err) &&
-              fsl_prototypes_start(&eval.prototypes, settings->shape.ways, eval.width, settings->distance, err) &&
-              score_episodes(out, &eval, err);
+    bool ok =
+        fsl_sampler_check(&eval.sampler, set, err) && embed_set(&eval, err) &&
+        fsl_prototypes_start(&eval.prototypes, settings->shape.ways, eval.width, settings->distance, err) &&
+        score_episodes(out, &eval, err);
     out->classified = eval.classified;
     out->classifier_accuracy = (double)eval.classifier_correct / (double)set->count;
     if (ok && confusion) fsl_confusion_rank(confusion);
@@ -210,25 +217,29 @@ static bool take_prediction(void *context, const fsl_prediction *prediction, fsl
 }
 
 bool fsl_evaluate_on_support(fsl_evaluation *out, fsl_confusion *confusion, const fsl_dataset *set,
-                             const fsl_dataset *support, const fsl_evaluation_settings *settings, fsl_error *err)
+                             const fsl_dataset *support, const fsl_evaluation_settings *settings,
+                             fsl_error *err)
 {
     for (size_t label = 0; label < set->class_count; label++)
         if (fsl_dataset_find_class(support, set->classes[label].name) < 0)
-            return fsl_reject(err, "%s: class '%s' is not in the support set %s; add it there, under the same name",
-                              set->name, set->classes[label].name, support->name);
+            return fsl_reject(
+                err, "%s: class '%s' is not in the support set %s; add it there, under the same name",
+                set->name, set->classes[label].name, support->name);
     fsl_prototypes prototypes = {0};
     support_evaluator eval = {.set = set, .support = support, .confusion = confusion};
-    fsl_predictor predictor = {.prototypes = &prototypes, .scale = 1, .top = 1, .take = take_prediction, .context = &eval};
+    fsl_predictor predictor = {
+        .prototypes = &prototypes, .scale = 1, .top = 1, .take = take_prediction, .context = &eval};
     bool ok = (!confusion || start_confusion_of_set(confusion, support, err)) &&
               fsl_prototypes_of_set(&prototypes, &settings->extractor, support, settings->distance, err) &&
               fsl_predict(&settings->extractor, set, &predictor, err);
     fsl_prototypes_release(&prototypes);
     if (ok && confusion) fsl_confusion_rank(confusion);
     double accuracy = (double)eval.correct / (double)set->count;
-    *out = (fsl_evaluation){.accuracy = accuracy,
-                            .ci95 = interval_over_images(accuracy, set->count),
-                            .shape = {(int)support->class_count, (int)fsl_dataset_smallest_class(support)->count,
-                                      (int)fsl_dataset_smallest_class(set)->count},
-                            .episodes = 1};
+    *out =
+        (fsl_evaluation){.accuracy = accuracy,
+                         .ci95 = interval_over_images(accuracy, set->count),
+                         .shape = {(int)support->class_count, (int)fsl_dataset_smallest_class(support)->count,
+                                   (int)fsl_dataset_smallest_class(set)->count},
+                         .episodes = 1};
     return ok;
 }

@@ -33,7 +33,8 @@ bool fsl_evaluate(fsl_evaluation *out, fsl_confusion *confusion, const fsl_datas
 /* One episode with all of `support` as its support and all of `set` as its queries. The interval is then
  * over images, and the shots and queries are those of the smallest classes. */
 bool fsl_evaluate_on_support(fsl_evaluation *out, fsl_confusion *confusion, const fsl_dataset *set,
-                             const fsl_dataset *support, const fsl_evaluation_settings *settings, fsl_error *err);
+                             const fsl_dataset *support, const fsl_evaluation_settings *settings,
+                             fsl_error *err);
 
 /* The most that fsl_evaluate holds, its loader included, for a network that embeds `batch_size` images at a
  * time into `width` features each. It does not read settings->extractor.network, which may be NULL. */

@@ -12,7 +12,8 @@ typedef struct {
 
 static double logit_of(const fsl_predictor *predictor, const fsl_embedded *image, size_t label)
 {
-    return predictor->prototypes ? -predictor->scale * predictor->prototypes->distances[label] : image->logits[label];
+    return predictor->prototypes ? -predictor->scale * predictor->prototypes->distances[label]
+                                 : image->logits[label];
 }
 
 /* The labels before this one are ranked already. */
@@ -29,8 +30,9 @@ static void rank_guesses(prediction_pass *pass, const fsl_embedded *image)
     const fsl_predictor *predictor = pass->predictor;
     if (predictor->prototypes) fsl_prototypes_measure(predictor->prototypes, image->features);
     for (size_t label = 0; label < pass->classes; label++)
-        insert_guess(pass, (fsl_guess){label, logit_of(predictor, image, label),
-                                       predictor->prototypes ? predictor->prototypes->distances[label] : NAN});
+        insert_guess(pass,
+                     (fsl_guess){label, logit_of(predictor, image, label),
+                                 predictor->prototypes ? predictor->prototypes->distances[label] : NAN});
     double largest = pass->guesses[0].score;
     double sum = 0;
     for (size_t label = 0; label < pass->classes; label++)
@@ -52,14 +54,16 @@ bool fsl_predict(const fsl_extractor *extractor, const fsl_dataset *set, const f
 {
     size_t classes = predictor->prototypes ? predictor->prototypes->classes
                                            : (size_t)fsl_network_graph(extractor->network)->classes;
-    prediction_pass state = {.predictor = predictor, .classes = classes, .top = FSL_MIN(predictor->top, classes)};
+    prediction_pass state = {
+        .predictor = predictor, .classes = classes, .top = FSL_MIN(predictor->top, classes)};
     fsl_feature_pass pass = {.set = set,
                              .logits = !predictor->prototypes,
                              .takes_errors = predictor->takes_errors,
                              .prints = predictor->prints,
                              .take = predict_image,
                              .context = &state};
-    bool ok = (state.guesses = fsl_calloc(state.top, sizeof *state.guesses, err)) && fsl_extract(extractor, &pass, err);
+    bool ok = (state.guesses = fsl_calloc(state.top, sizeof *state.guesses, err)) &&
+              fsl_extract(extractor, &pass, err);
     free(state.guesses);
     return ok;
 }

@@ -54,13 +54,14 @@ static bool add_support_image(void *context, const fsl_embedded *image, fsl_erro
     return true;
 }
 
-bool fsl_prototypes_of_set(fsl_prototypes *prototypes, const fsl_extractor *extractor, const fsl_dataset *support,
-                           fsl_distance distance, fsl_error *err)
+bool fsl_prototypes_of_set(fsl_prototypes *prototypes, const fsl_extractor *extractor,
+                           const fsl_dataset *support, fsl_distance distance, fsl_error *err)
 {
     size_t width = fsl_network_graph(extractor->network)->feature_width;
     fsl_extractor labelled = *extractor;
     if (labelled.label) labelled.label = "support";
-    fsl_feature_pass pass = {.set = support, .take = add_support_image, .context = &(support_pass){prototypes, support}};
+    fsl_feature_pass pass = {
+        .set = support, .take = add_support_image, .context = &(support_pass){prototypes, support}};
     return fsl_prototypes_start(prototypes, support->class_count, width, distance, err) &&
            fsl_extract(&labelled, &pass, err);
 }
@@ -109,7 +110,8 @@ size_t fsl_prototypes_measure(fsl_prototypes *prototypes, const float *features)
     size_t nearest = 0;
     for (size_t label = 0; label < prototypes->classes; label++) {
         const float *mean = prototypes->means + label * prototypes->width;
-        prototypes->distances[label] = (float)distance_between(features, mean, prototypes->width, prototypes->distance);
+        prototypes->distances[label] =
+            (float)distance_between(features, mean, prototypes->width, prototypes->distance);
         if (prototypes->distances[label] < prototypes->distances[nearest]) nearest = label;
     }
     return nearest;

@@ -16,8 +16,8 @@ typedef struct {
 /* Release *prototypes whether or not either of these succeeds. */
 bool fsl_prototypes_start(fsl_prototypes *prototypes, size_t classes, size_t width, fsl_distance distance,
                           fsl_error *err);
-bool fsl_prototypes_of_set(fsl_prototypes *prototypes, const fsl_extractor *extractor, const fsl_dataset *support,
-                           fsl_distance distance, fsl_error *err);
+bool fsl_prototypes_of_set(fsl_prototypes *prototypes, const fsl_extractor *extractor,
+                           const fsl_dataset *support, fsl_distance distance, fsl_error *err);
 void fsl_prototypes_release(fsl_prototypes *prototypes);
 
 size_t fsl_prototypes_bytes(size_t classes, size_t width);

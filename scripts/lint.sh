@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Runs the checks that are named, or all of them: includes format shell python tidy.
+# tidy reads how each file is compiled from build/, or from FSL_BUILD_DIR.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+build=${FSL_BUILD_DIR:-build}
+
+files() {
+    git ls-files --cached --others --exclude-standard -- "$@"
+}
+
+# forbid RULE PATTERN PATHSPEC... fails if any of the files includes a header that matches.
+forbid() {
+    local rule=$1 pattern=$2
+    shift 2
+    git grep --untracked -nE "^# *include +[\"<]($pattern)" -- "$@"
+    (($? == 1)) || {
+        echo "^ $rule" >&2
+        return 1
+    }
+}
+
+check_includes() {
+    local -A may_include=(
+        [base]=""
+        [graph]="base"
+        [backend]="base graph"
+        [plan]="base graph backend"
+        [data]="base"
+        [store]="base"
+        [report]="base graph plan"
+        [engine]="base graph backend plan data store report"
+        [cli]="base graph backend plan data store report engine"
+    )
+    local folder part other others status=0
+    for folder in src/*/; do
+        part=$(basename "$folder")
+        others='\.\.'
+        for other in "${!may_include[@]}"; do
+            [[ " $part ${may_include[$part]} " == *" $other "* ]] || others+="|$other"
+        done
+        forbid "$part may include only: ${may_include[$part]}" "($others)/" "$folder" || status=1
+    done
+    forbid "only src/backend looks inside a back end" 'backend/[a-z]+/' src ':!src/backend' || status=1
+    forbid "only src/backend/cuda includes CUDA" 'cuda[._]|cudnn|cublas|nvml' src ':!src/backend/cuda' || status=1
+    forbid "only src/backend/cpu includes oneDNN" 'dnnl|oneapi/' src ':!src/backend/cpu' || status=1
+    return $status
+}
+
+check_format() {
+    files '*.c' '*.h' '*.cu' '*.cuh' '*.cpp' | xargs clang-format --dry-run --Werror
+}
+
+check_shell() {
+    files '*.sh' .ci/run | xargs shellcheck --external-sources --source-path=SCRIPTDIR
+}
+
+check_python() {
+    ruff check --quiet . && ruff format --quiet --diff . && files 'scripts/*.py' | xargs --no-run-if-empty mypy
+}
+
+check_tidy() {
+    local compiled
+    compiled=$(jq -r '.[].file' "$build/compile_commands.json" | grep -E "^$PWD/(src|tests)/.*\.c$" | sort -u) || return
+    xargs -d '\n' -n 4 -P "$(nproc)" clang-tidy -p "$build" --quiet --extra-arg=-w <<<"$compiled" 2>&1 |
+        sed '/warnings\? generated\.$/d'
+}
+
+(($#)) || set -- includes format shell python tidy
+failed=()
+for check in "$@"; do
+    echo "lint: $check"
+    ("check_$check") || failed+=("$check")
+done
+((${#failed[@]} == 0)) || {
+    echo "failed: ${failed[*]}" >&2
+    exit 1
+}
