@@ -107,7 +107,8 @@ void fsl_config_warn_of_unused(const fsl_config *config)
     for (size_t i = 0; i < fsl_setting_count; i++) {
         const fsl_setting_use *use = fsl_settings[i].use;
         const void *member = (const char *)config + fsl_settings[i].offset;
-        if (use && fsl_config_stated(config, member) && !use->holds(config))
+        bool sets_a_default = member == &config->episode.shots && is_default(config, &config->eval.shots);
+        if (use && fsl_config_stated(config, member) && !use->holds(config) && !sets_a_default)
             fsl_warn("%s has no effect without %s", fsl_config_where(config, member).text, use->needs);
     }
     if (config->train.schedule == 1 && !config->train.milestones.count)

@@ -25,11 +25,6 @@ static bool head_is_linear(const fsl_config *config)
     return !head_is_proto(config);
 }
 
-static bool shots_are_used(const fsl_config *config)
-{
-    return head_is_proto(config) || !fsl_config_stated(config, &config->eval.shots);
-}
-
 static bool optimizer_is_sgd(const fsl_config *config)
 {
     return config->train.optimizer == FSL_OPTIMIZER_SGD;
@@ -58,7 +53,6 @@ static bool plan_is_used(const fsl_config *config)
 
 static const fsl_setting_use with_proto = {head_is_proto, "model.head: proto"};
 static const fsl_setting_use with_linear = {head_is_linear, "model.head: linear"};
-static const fsl_setting_use with_episodes = {shots_are_used, "model.head: proto"};
 static const fsl_setting_use with_sgd = {optimizer_is_sgd, "train.optimizer: sgd"};
 static const fsl_setting_use with_steps = {schedule_is_step, "train.schedule: step"};
 static const fsl_setting_use with_crop = {crops_at_random, "crop in data.augment"};
@@ -126,7 +120,7 @@ const fsl_setting fsl_settings[] = {
 
     {KEY(episode.ways, int, "5"), RANGE(2, MOST_PER_EPISODE), .use = &with_proto,
      .help = "classes in a training episode"},
-    {KEY(episode.shots, int, "5"), RANGE(1, MOST_PER_EPISODE), .use = &with_episodes,
+    {KEY(episode.shots, int, "5"), RANGE(1, MOST_PER_EPISODE), .use = &with_proto,
      .help = "support images of each class"},
     {KEY(episode.queries, int, "10"), RANGE(1, MOST_PER_EPISODE), .use = &with_proto,
      .help = "query images of each class"},

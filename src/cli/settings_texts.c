@@ -113,8 +113,8 @@ static void write_path(fsl_buffer *yaml, const void *value, const fsl_setting *s
 static void write_source(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
 {
     const char *source = *(char *const *)value;
-    (source && (strcmp(source, "glyphs") == 0 || strcmp(source, "random") == 0) ? write_name : write_path)(
-        yaml, value, setting);
+    (source && fsl_source_kind_of(source) != FSL_SOURCE_FILES ? write_name : write_path)(yaml, value,
+                                                                                         setting);
 }
 
 static void write_model(fsl_buffer *yaml, const void *value, const fsl_setting *setting)

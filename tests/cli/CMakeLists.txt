@@ -1,3 +1,5 @@
+fsl_add_test(config fsl_cli)
+
 # Each test_<name>.sh is the test cli.<name>.
 file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)
 foreach(script IN LISTS scripts)

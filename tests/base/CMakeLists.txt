@@ -1,0 +1,7 @@
+fsl_add_test(alloc)
+fsl_add_test(document)
+fsl_add_test(files)
+fsl_add_test(random)
+fsl_add_test(system)
+fsl_add_test(text)
+fsl_add_test(units)

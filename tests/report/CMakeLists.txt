@@ -1,0 +1,1 @@
+fsl_add_test(formats fsl_report)
