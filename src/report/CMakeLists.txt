@@ -1,5 +1,3 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.13)
-
 add_library(fsl_report STATIC
   chart.c
   csv.c
@@ -8,4 +6,4 @@ add_library(fsl_report STATIC
   svg.c
   table.c
 )
-target_link_libraries(fsl_report PUBLIC fsl_base PkgConfig::JANSSON)
+target_link_libraries(fsl_report PUBLIC fsl_base)

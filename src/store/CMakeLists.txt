@@ -1,7 +1,6 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_library(fsl_store STATIC json_text.c name_list.c npy.c pickle.c safetensors_read.c safetensors_write.c
                              state_dict.c tensor.c tensor_file.c torch_archive.c)
-target_link_libraries(fsl_store PUBLIC fsl_base PkgConfig::JANSSON PRIVATE PkgConfig::LIBZIP PkgConfig::ZLIB)
+target_link_libraries(fsl_store PUBLIC fsl_base PRIVATE PkgConfig::LIBZIP PkgConfig::ZLIB)

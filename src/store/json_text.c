@@ -3,11 +3,6 @@
 #include "base/alloc.h"
 #include "store/tensor.h"
 
-bool fsl_json_out_of_memory(fsl_error *err)
-{
-    return fsl_fail(err, "out of memory while handling JSON; close other programs and retry");
-}
-
 json_t *fsl_json_extended(json_t *array, json_t *item)
 {
     if (json_array_append_new(array, item) == 0) return array;
@@ -28,30 +23,10 @@ bool fsl_json_encode(char **out, const json_t *value, fsl_error *err)
     return true;
 }
 
-/* When its token buffer cannot grow, Jansson's parser drops a character and goes on, and may then overrun
- * the heap. So once an allocation has failed, every later one of that parse fails too. */
-static json_malloc_t usual_malloc;
-static bool exhausted;
-
-static void *malloc_until_exhausted(size_t bytes)
-{
-    void *memory = exhausted ? NULL : usual_malloc(bytes);
-    exhausted = !memory;
-    return memory;
-}
-
 bool fsl_json_decode(json_t **out, const char *text, size_t size, fsl_error *err)
 {
-    json_free_t usual_free;
-    json_error_t problem;
-    exhausted = false;
-    json_get_alloc_funcs(&usual_malloc, &usual_free);
-    json_set_alloc_funcs(malloc_until_exhausted, usual_free);
-    *out = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
-    json_set_alloc_funcs(usual_malloc, usual_free);
-    if (*out && !exhausted) return true;
-    json_decref(*out);
-    *out = NULL;
-    return exhausted ? fsl_json_out_of_memory(err)
-                     : fsl_reject(err, "its JSON is malformed (%s)" FSL_DAMAGED_ADVICE, problem.text);
+    int line;
+    if (fsl_json_parse(out, &line, text, size, err)) return true;
+    return err->status == FSL_BAD_INPUT &&
+           fsl_reject(err, "its JSON is malformed (%s)" FSL_DAMAGED_ADVICE, err->message);
 }

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include <jansson.h>
-
 #include "base/units.h"
 #include "data/dataset.h"
 #include "data/index/csv_list.h"
@@ -89,14 +87,13 @@ static bool parse_json(const fsl_list_reader *reader, const char *text, fsl_erro
     if (strlen(text) > FSL_LIST_MAX_JSON_BYTES)
         return fsl_reject(err, "%s: it is over the limit of %s for a JSON list; use a CSV or text list",
                           reader->name, fsl_bytes_text(FSL_LIST_MAX_JSON_BYTES).text);
-    json_error_t problem = {0};
-    json_t *document = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-    if (!document && (!*problem.text || json_error_code(&problem) == json_error_out_of_memory))
-        return fsl_fail(err, "%s: out of memory while reading it; close other programs and retry",
-                        reader->name);
-    if (!document)
+    json_t *document;
+    int line;
+    if (!fsl_json_parse(&document, &line, text, strlen(text), err)) {
+        if (err->status != FSL_BAD_INPUT) return fsl_context(err, "%s", reader->name);
         return fsl_reject(err, "%s:%d: this is not valid JSON (%s); mend it, and save it as UTF-8",
-                          reader->name, problem.line, problem.text);
+                          reader->name, line, err->message);
+    }
     bool ok = add_json_classes(reader, document, err);
     json_decref(document);
     return ok;

@@ -1,0 +1,29 @@
+#include "base/json_parse.h"
+
+/* When its token buffer cannot grow, Jansson's parser drops a character and goes on, and may then overrun
+ * the heap. So once an allocation has failed, every later one of that parse fails too. */
+static json_malloc_t usual_malloc;
+static bool exhausted;
+
+static void *malloc_until_exhausted(size_t bytes)
+{
+    void *memory = exhausted ? NULL : usual_malloc(bytes);
+    exhausted = !memory;
+    return memory;
+}
+
+bool fsl_json_parse(json_t **out, int *line, const char *text, size_t size, fsl_error *err)
+{
+    json_free_t usual_free;
+    json_error_t problem;
+    exhausted = false;
+    json_get_alloc_funcs(&usual_malloc, &usual_free);
+    json_set_alloc_funcs(malloc_until_exhausted, usual_free);
+    *out = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    json_set_alloc_funcs(usual_malloc, usual_free);
+    *line = problem.line;
+    if (*out && !exhausted) return true;
+    json_decref(*out);
+    *out = NULL;
+    return exhausted ? fsl_json_out_of_memory(err) : fsl_reject(err, "%s", problem.text);
+}

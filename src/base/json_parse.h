@@ -1,0 +1,19 @@
+/* Jansson's parser, made safe when memory runs out. */
+#ifndef FSL_BASE_JSON_PARSE_H
+#define FSL_BASE_JSON_PARSE_H
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* An array or an object with no repeated key; the caller releases *out. Bad syntax is FSL_BAD_INPUT, with
+ * the cause alone as its message and its line in *line. Main thread only. */
+bool fsl_json_parse(json_t **out, int *line, const char *text, size_t size, fsl_error *err);
+
+/* Records that Jansson ran out of memory, and is false. */
+static inline bool fsl_json_out_of_memory(fsl_error *err)
+{
+    return fsl_fail(err, "out of memory while handling JSON; close other programs and retry");
+}
+
+#endif
