@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/json_parse.h"
 #include "base/units.h"
 #include "data/dataset.h"
 #include "data/index/csv_list.h"
