@@ -1,0 +1,100 @@
+/* The CUDA back end's state, and the functions that fill its tables. Both C and CUDA files include it. */
+#ifndef FSL_BACKEND_CUDA_GPU_H
+#define FSL_BACKEND_CUDA_GPU_H
+
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "backend/backend.h"
+#include "backend/cuda/card.h"
+#include "backend/cuda/engines.h"
+#include "backend/cuda/nvml.h"
+
+enum { FSL_STAGING_SLOTS = 2, FSL_CONV_BUCKETS = 1024, FSL_CUDA_CONV_ALGORITHMS = 4 };
+
+/* A described card has only `base`, `card`, `cudnn` and `convolutions`. */
+typedef struct {
+    fsl_backend base;
+    fsl_card card;
+    fsl_cudnn cudnn;
+    struct fsl_convolution *convolutions[FSL_CONV_BUCKETS];
+
+    int index;
+    struct cublasContext *cublas;
+    cudaStream_t compute, copies;
+    size_t arena_bytes;
+
+    /* Pinned memory, used in turn: the host fills one slot while the other is still being read. */
+    struct {
+        char *buffer;
+        cudaEvent_t copied;
+    } staging[FSL_STAGING_SLOTS];
+    size_t staging_bytes;
+    int staged; /* the slot of the last `stage` */
+
+    fsl_nvml nvml;
+    size_t measured_peak;
+} fsl_gpu;
+
+static inline fsl_gpu *fsl_gpu_of(fsl_backend *be)
+{
+    return (fsl_gpu *)be;
+}
+
+bool fsl_cuda_check(cudaError_t status, const char *call, fsl_error *err);
+#define FSL_CUDA(err, function, ...) fsl_cuda_check(function(__VA_ARGS__), #function, err)
+
+/* device.c: fills in the card, its handles and its streams. Stop accepts one that is half started. */
+bool fsl_gpu_start(fsl_gpu *gpu, int index, fsl_error *err);
+void fsl_gpu_stop(fsl_gpu *gpu);
+
+/* memory.c: sets the back end's functions for memory and transfers. */
+void fsl_gpu_bind_memory(fsl_backend *be);
+
+/* matmul.c */
+bool fsl_cublas_start(fsl_gpu *gpu, fsl_error *err);
+bool fsl_cublas_use_workspace(fsl_gpu *gpu, void *workspace, size_t bytes, fsl_error *err);
+void fsl_cublas_stop(fsl_gpu *gpu);
+bool fsl_cublas_version(int version[3], fsl_error *err);
+
+/* convolution.c */
+bool fsl_cuda_conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err);
+void fsl_cuda_free_convolutions(fsl_gpu *gpu);
+
+/* statistics.cu */
+size_t fsl_cuda_sums_bytes(const fsl_costs *self, int channels);
+
+#define FSL_CUDA_KERNEL(name, args_type)                                                                     \
+    bool fsl_cuda_##name(fsl_backend *be, const args_type *args, fsl_error *err)
+
+FSL_CUDA_KERNEL(unpack, fsl_unpack_args);
+FSL_CUDA_KERNEL(copy, fsl_unary_args);
+FSL_CUDA_KERNEL(transpose, fsl_unary_args);
+FSL_CUDA_KERNEL(normalize, fsl_normalize_args);
+FSL_CUDA_KERNEL(activation_grad, fsl_activation_grad_args);
+FSL_CUDA_KERNEL(add_moments, fsl_moments_args);
+FSL_CUDA_KERNEL(finish_moments, fsl_finish_moments_args);
+FSL_CUDA_KERNEL(add_norm_sums, fsl_norm_grad_args);
+FSL_CUDA_KERNEL(finish_norm_sums, fsl_finish_norm_sums_args);
+FSL_CUDA_KERNEL(norm_grad, fsl_norm_grad_args);
+FSL_CUDA_KERNEL(max_pool, fsl_pool_args);
+FSL_CUDA_KERNEL(max_pool_grad, fsl_pool_args);
+FSL_CUDA_KERNEL(average_pool, fsl_unary_args);
+FSL_CUDA_KERNEL(average_pool_grad, fsl_unary_args);
+FSL_CUDA_KERNEL(conv_build, fsl_conv_problem);
+FSL_CUDA_KERNEL(conv_run, fsl_conv_args);
+FSL_CUDA_KERNEL(matmul, fsl_matmul_args);
+FSL_CUDA_KERNEL(proto_logits, fsl_proto_args);
+FSL_CUDA_KERNEL(proto_grad, fsl_proto_args);
+FSL_CUDA_KERNEL(cross_entropy, fsl_cross_entropy_args);
+FSL_CUDA_KERNEL(fold_gradient, fsl_optimizer_args);
+FSL_CUDA_KERNEL(update_weights, fsl_optimizer_args);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,164 @@
+/* The module's entry points, which put a back end together for a card that is here or is described. */
+#include "backend/cuda/module.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/timing.h"
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/units.h"
+
+/* cuDNN reads and writes plain weights, so conv_prepare and conv_finish are never called. */
+static const fsl_kernels kernels = {
+    .unpack = fsl_cuda_unpack,
+    .copy = fsl_cuda_copy,
+    .transpose = fsl_cuda_transpose,
+    .normalize = fsl_cuda_normalize,
+    .activation_grad = fsl_cuda_activation_grad,
+    .add_moments = fsl_cuda_add_moments,
+    .finish_moments = fsl_cuda_finish_moments,
+    .add_norm_sums = fsl_cuda_add_norm_sums,
+    .finish_norm_sums = fsl_cuda_finish_norm_sums,
+    .norm_grad = fsl_cuda_norm_grad,
+    .max_pool = fsl_cuda_max_pool,
+    .max_pool_grad = fsl_cuda_max_pool_grad,
+    .average_pool = fsl_cuda_average_pool,
+    .average_pool_grad = fsl_cuda_average_pool_grad,
+    .conv_build = fsl_cuda_conv_build,
+    .conv_run = fsl_cuda_conv_run,
+    .matmul = fsl_cuda_matmul,
+    .proto_logits = fsl_cuda_proto_logits,
+    .proto_grad = fsl_cuda_proto_grad,
+    .cross_entropy = fsl_cuda_cross_entropy,
+    .fold_gradient = fsl_cuda_fold_gradient,
+    .update_weights = fsl_cuda_update_weights,
+};
+
+static double stream_seconds(const fsl_costs *self, size_t bytes)
+{
+    return fsl_card_stream_seconds(&((const fsl_gpu *)self)->card, bytes);
+}
+
+static void close_gpu(fsl_backend *be)
+{
+    fsl_gpu *gpu = fsl_gpu_of(be);
+    fsl_cuda_free_convolutions(gpu);
+    fsl_descriptor_free(&gpu->cudnn.properties);
+    fsl_gpu_stop(gpu);
+    free(gpu);
+}
+
+static fsl_gpu *create_gpu(bool predicted, bool tf32, fsl_error *err)
+{
+    fsl_gpu *gpu = fsl_calloc(1, sizeof *gpu, err);
+    if (!gpu) return NULL;
+    gpu->base.costs = (fsl_costs){
+        .conv_algorithms = FSL_CUDA_CONV_ALGORITHMS,
+        .bits_depend_on_call_size = true,
+        .input_slots = FSL_STAGING_SLOTS,
+        .reserved_bytes = 4 * FSL_MIB, /* cuBLAS's workspace */
+        .conv = fsl_cuda_conv_cost,
+        .sums_bytes = fsl_cuda_sums_bytes,
+        .stream_seconds = stream_seconds,
+    };
+    gpu->base.kernels = predicted ? NULL : &kernels;
+    gpu->base.predicted = predicted;
+    gpu->base.close = close_gpu;
+    gpu->cudnn.tf32 = tf32;
+    fsl_gpu_bind_memory(&gpu->base);
+    return gpu;
+}
+
+static bool finish_opening(fsl_backend **out, fsl_gpu *gpu, bool ok)
+{
+    if (!ok) {
+        close_gpu(&gpu->base);
+        return false;
+    }
+    const fsl_card *card = &gpu->card;
+    snprintf(gpu->base.description, sizeof gpu->base.description, "%s, %s, TF32 %s", card->name,
+             fsl_bytes_text(card->memory_bytes).text, gpu->cudnn.tf32 && card->version >= 800 ? "on" : "off");
+    *out = &gpu->base;
+    return true;
+}
+
+static bool open_card(fsl_backend **out, int index, bool tf32, fsl_error *err)
+{
+    fsl_gpu *gpu = create_gpu(false, tf32, err);
+    if (!gpu) return false;
+    snprintf(gpu->base.name, sizeof gpu->base.name, "cuda:%d", index);
+    return finish_opening(out, gpu, fsl_gpu_start(gpu, index, err));
+}
+
+static bool load_description(fsl_gpu *gpu, const char *name, const char *json, fsl_error *err)
+{
+    const fsl_attribute text = {CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
+                                (int64_t)strlen(json), json};
+    if (fsl_descriptor_make(&gpu->cudnn.properties, CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &text, 1, err))
+        return true;
+    return fsl_reject(err,
+                      "%s: cuDNN does not accept this description (%s); export one with this version of "
+                      "cuDNN, by fsltrain selftest --export-card FILE",
+                      name, err->message);
+}
+
+static bool open_described(fsl_backend **out, const char *name, bool tf32, fsl_error *err)
+{
+    fsl_gpu *gpu = create_gpu(true, tf32, err);
+    if (!gpu) return false;
+    char *json = NULL;
+    bool ok = fsl_card_load(&gpu->card, &json, name, err) && fsl_cudnn_load(err) &&
+              load_description(gpu, name, json, err);
+    free(json);
+    snprintf(gpu->base.name, sizeof gpu->base.name, "%.*s", (int)sizeof gpu->base.name - 1, gpu->card.name);
+    return finish_opening(out, gpu, ok);
+}
+
+static bool export_properties(char **out, const fsl_card *card, fsl_descriptor properties, fsl_error *err)
+{
+    const cudnnBackendAttributeName_t name = CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION;
+    int64_t length = 0;
+    if (!FSL_CUDNN(err, cudnnBackendGetAttribute, properties, name, CUDNN_TYPE_CHAR, 0, &length, NULL))
+        return false;
+    char *json = fsl_calloc((size_t)length + 1, 1, err);
+    bool ok =
+        json &&
+        FSL_CUDNN(err, cudnnBackendGetAttribute, properties, name, CUDNN_TYPE_CHAR, length, &length, json) &&
+        fsl_card_export(out, card, json, err);
+    free(json);
+    return ok;
+}
+
+static bool describe(char **out, fsl_backend *be, fsl_error *err)
+{
+    const fsl_gpu *gpu = fsl_gpu_of(be);
+    if (be->predicted) return export_properties(out, &gpu->card, gpu->cudnn.properties, err);
+    const int32_t index = gpu->index;
+    const fsl_attribute device = {CUDNN_ATTR_DEVICEPROP_DEVICE_ID, CUDNN_TYPE_INT32, 1, &index};
+    fsl_descriptor properties;
+    bool ok = fsl_descriptor_make(&properties, CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &device, 1, err) &&
+              export_properties(out, &gpu->card, properties, err);
+    fsl_descriptor_free(&properties);
+    return ok;
+}
+
+static bool versions(char *text, size_t size, fsl_error *err)
+{
+    int cublas[3];
+    if (!fsl_cudnn_load(err) || !fsl_cublas_version(cublas, err)) return false;
+    size_t cudnn = cudnnGetVersion();
+    snprintf(text, size, "CUDA %d.%d, cuDNN %zu.%zu.%zu, cuBLAS %d.%d.%d", CUDART_VERSION / 1000,
+             CUDART_VERSION % 1000 / 10, cudnn / 10000, cudnn / 100 % 100, cudnn % 100, cublas[0], cublas[1],
+             cublas[2]);
+    return true;
+}
+
+const fsl_cuda_module fsl_cuda_module_table = {
+    .interface = FSL_CUDA_INTERFACE,
+    .open = open_card,
+    .open_described = open_described,
+    .describe = describe,
+    .versions = versions,
+};

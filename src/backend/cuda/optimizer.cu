@@ -1,0 +1,94 @@
+/* SGD, Adam and AdamW. Factors that are the same for every weight are worked out on the host, in double. */
+#include "backend/cuda/launch.cuh"
+
+namespace
+{
+
+struct fold_factors {
+    float decay, momentum, first_rate, second_rate;
+};
+
+template <int W> __global__ void fold_gradient(fsl_optimizer_args args, fold_factors factors)
+{
+    bool adam = args.optimizer.kind != FSL_OPTIMIZER_SGD;
+    for (int64_t at = first_item() * W; at < args.count; at += item_step() * W) {
+        floats<W> grad = load<W>(args.grad + at);
+        floats<W> weights = factors.decay != 0 ? load<W>(args.weights + at) : floats<W>{};
+        floats<W> first = load<W>(args.first + at);
+        floats<W> second = adam ? load<W>(args.second + at) : floats<W>{};
+        for (int i = 0; i < W; i++) {
+            float g = grad[i] + factors.decay * weights[i];
+            first[i] =
+                adam ? first[i] + factors.first_rate * (g - first[i]) : factors.momentum * first[i] + g;
+            second[i] += factors.second_rate * (g * g - second[i]);
+        }
+        store(args.first + at, first);
+        if (adam) store(args.second + at, second);
+    }
+}
+
+struct update_factors {
+    float keep, rate, second_correction, epsilon;
+};
+
+template <int W> __global__ void update_weights(fsl_optimizer_args args, update_factors factors)
+{
+    bool adam = args.optimizer.kind != FSL_OPTIMIZER_SGD;
+    for (int64_t at = first_item() * W; at < args.count; at += item_step() * W) {
+        floats<W> weights = load<W>(args.weights + at);
+        floats<W> step = load<W>(args.first + at);
+        if (adam) {
+            floats<W> second = load<W>(args.second + at);
+            for (int i = 0; i < W; i++)
+                step[i] /= sqrtf(second[i] * factors.second_correction) + factors.epsilon;
+        }
+        for (int i = 0; i < W; i++)
+            weights[i] = factors.keep * weights[i] - factors.rate * step[i];
+        store(args.weights + at, weights);
+    }
+}
+
+template <typename Factors> using optimizer_kernel = void (*)(fsl_optimizer_args, Factors);
+
+template <typename Factors>
+bool launch_per_weight(fsl_backend *be, const char *name, fsl_error *err,
+                       const optimizer_kernel<Factors> (&kernels)[2], const fsl_optimizer_args &args,
+                       Factors factors)
+{
+    bool vectors = args.count % vector_width == 0 && is_vector_aligned(args.weights) &&
+                   is_vector_aligned(args.first) && is_vector_aligned(args.second) &&
+                   is_vector_aligned(args.grad);
+    unsigned blocks = blocks_for(be, vectors ? args.count / vector_width : args.count);
+    return launch(be, name, err, blocks, kernels[vectors], args, factors);
+}
+
+} // namespace
+
+bool fsl_cuda_fold_gradient(fsl_backend *be, const fsl_optimizer_args *args, fsl_error *err)
+{
+    const fsl_optimizer &optimizer = args->optimizer;
+    fold_factors factors = {
+        static_cast<float>(optimizer.kind == FSL_OPTIMIZER_ADAMW ? 0 : optimizer.weight_decay),
+        static_cast<float>(optimizer.momentum),
+        static_cast<float>(1 - optimizer.momentum),
+        static_cast<float>(1 - optimizer.beta2),
+    };
+    return launch_per_weight(be, "fold_gradient", err, {fold_gradient<1>, fold_gradient<vector_width>}, *args,
+                             factors);
+}
+
+bool fsl_cuda_update_weights(fsl_backend *be, const fsl_optimizer_args *args, fsl_error *err)
+{
+    const fsl_optimizer &optimizer = args->optimizer;
+    bool adam = optimizer.kind != FSL_OPTIMIZER_SGD;
+    double step = static_cast<double>(optimizer.step);
+    update_factors factors = {
+        static_cast<float>(optimizer.kind == FSL_OPTIMIZER_ADAMW ? 1 - optimizer.lr * optimizer.weight_decay
+                                                                 : 1),
+        static_cast<float>(adam ? optimizer.lr / (1 - pow(optimizer.momentum, step)) : optimizer.lr),
+        static_cast<float>(adam ? 1 / (1 - pow(optimizer.beta2, step)) : 1),
+        static_cast<float>(optimizer.epsilon),
+    };
+    return launch_per_weight(be, "update_weights", err, {update_weights<1>, update_weights<vector_width>},
+                             *args, factors);
+}

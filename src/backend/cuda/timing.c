@@ -1,0 +1,79 @@
+#include "backend/cuda/timing.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+static const double kernel_launch_seconds = 5e-6;
+static const double cudnn_call_seconds = 15e-6;
+static const double bandwidth_efficiency = 0.8;
+static const double arithmetic_efficiency = 0.55;
+
+/* cuDNN orders engines by expected speed, and does not say by how much they differ. */
+static const double slowdown_per_rank = 1.15;
+static const double worst_slowdown = 4;
+
+enum {
+    TILE_SIDE = 64,       /* of the smallest output tile that keeps a multiprocessor busy */
+    SPLIT_DEPTH = 2048,   /* a weight gradient's long sum is split into pieces of about this length */
+    CHANNEL_MULTIPLE = 8, /* engines pad the channels that they sum over */
+};
+
+/* Multiply-adds per clock on one multiprocessor. */
+static int multiply_adds_per_clock(int version, bool tensor_cores)
+{
+    switch (version / 10) {
+    case 75: return 64;
+    case 80: return tensor_cores ? 512 : 64;
+    case 90: return tensor_cores ? 1024 : 128;
+    case 100:
+    case 103: return tensor_cores ? 2048 : 128;
+    default: return 128; /* on the other cards, TF32 has float32's rate */
+    }
+}
+
+static double memory_seconds(const fsl_card *card, double bytes)
+{
+    double bytes_per_second = 2e3 * card->memory_clock_khz * card->memory_bus_bits / 8;
+    return bytes / (bandwidth_efficiency * bytes_per_second);
+}
+
+double fsl_card_stream_seconds(const fsl_card *card, size_t bytes)
+{
+    return kernel_launch_seconds + memory_seconds(card, (double)bytes);
+}
+
+static double engine_seconds(const fsl_card *card, const fsl_conv_problem *problem, const fsl_engine *engine)
+{
+    const fsl_window *window = &problem->window;
+    double taps = (double)window->kernel * window->kernel;
+    double in_pixels = (double)problem->images * window->in_height * window->in_width;
+    double out_pixels = (double)problem->images * window->out_height * window->out_width;
+    double padded_channels = (double)fsl_round_up(window->in_channels, CHANNEL_MULTIPLE);
+    double multiply_adds = out_pixels * window->out_channels * taps * padded_channels;
+
+    /* However few the tiles, the call lasts as long as one of them takes on one multiprocessor. */
+    double depths[] = {
+        [FSL_CONV_FORWARD] = taps * padded_channels,
+        [FSL_CONV_DATA_GRAD] = taps * window->out_channels,
+        [FSL_CONV_WEIGHT_GRAD] = fmin(out_pixels, SPLIT_DEPTH),
+    };
+    double last_tile = TILE_SIDE * TILE_SIDE * depths[problem->direction];
+    double rate = arithmetic_efficiency * 1e3 * card->clock_khz *
+                  multiply_adds_per_clock(card->version, engine->tensor_cores);
+    double arithmetic = (multiply_adds / card->multiprocessors + last_tile) / rate;
+
+    double floats = in_pixels * window->in_channels + out_pixels * window->out_channels +
+                    taps * window->in_channels * window->out_channels;
+    /* A workspace holds converted operands or partial sums, which kernels of their own write and read. */
+    return fmax(arithmetic, memory_seconds(card, floats * sizeof(float))) +
+           memory_seconds(card, 2 * (double)engine->workspace_bytes);
+}
+
+double fsl_card_conv_seconds(const fsl_card *card, const fsl_conv_problem *problem, const fsl_engine *engines,
+                             int rank)
+{
+    double seconds =
+        fmax(engine_seconds(card, problem, &engines[0]), engine_seconds(card, problem, &engines[rank]));
+    return cudnn_call_seconds + seconds * fmin(pow(slowdown_per_rank, rank), worst_slowdown);
+}
