@@ -17,6 +17,7 @@ add_library(fsl_cli STATIC
   settings_lookup.c
   settings_numbers.c
   settings_texts.c
+  sources.c
   version.c
 )
 target_compile_definitions(fsl_cli PUBLIC FSL_VERSION="${PROJECT_VERSION}" FSL_DESCRIPTION="${PROJECT_DESCRIPTION}")

@@ -86,6 +86,7 @@ typedef struct {
     struct {
         int plan;      /* naive, inplace, reuse, fast, balanced, min */
         size_t budget; /* 0 for none */
+        size_t cache;
     } memory;
 
     const char *path; /* of the file, borrowed; NULL without one */

@@ -51,6 +51,17 @@ static bool plan_is_used(const fsl_config *config)
     return !config->memory.budget || fsl_config_stated(config, &config->memory.plan);
 }
 
+/* Defaults are lowered for each set on its own, so config.yaml must not turn them into stated values. */
+static bool eval_ways_are_fixed(const fsl_config *config)
+{
+    return fsl_config_stated(config, &config->eval.ways);
+}
+
+static bool eval_queries_are_fixed(const fsl_config *config)
+{
+    return fsl_config_stated(config, &config->eval.queries);
+}
+
 static const fsl_setting_use with_proto = {head_is_proto, "model.head: proto"};
 static const fsl_setting_use with_linear = {head_is_linear, "model.head: linear"};
 static const fsl_setting_use with_sgd = {optimizer_is_sgd, "train.optimizer: sgd"};
@@ -58,6 +69,8 @@ static const fsl_setting_use with_steps = {schedule_is_step, "train.schedule: st
 static const fsl_setting_use with_crop = {crops_at_random, "crop in data.augment"};
 static const fsl_setting_use with_split = {is_split, "data.split"};
 static const fsl_setting_use with_plan = {plan_is_used, "being stated"};
+static const fsl_setting_use with_ways = {eval_ways_are_fixed, "being stated"};
+static const fsl_setting_use with_queries = {eval_queries_are_fixed, "being stated"};
 
 /* clang-format off */
 const fsl_setting fsl_settings[] = {
@@ -150,11 +163,11 @@ const fsl_setting fsl_settings[] = {
      .help = "steps between validations and checkpoints"},
     {KEY(eval.episodes, int, "1000"), RANGE(1, 1e6),
      .help = "episodes in a score"},
-    {KEY(eval.ways, int, "5"), RANGE(2, MOST_PER_EPISODE),
+    {KEY(eval.ways, int, "5"), RANGE(2, MOST_PER_EPISODE), .use = &with_ways,
      .help = "classes in a scored episode"},
     {KEY(eval.shots, int, NULL), RANGE(1, MOST_PER_EPISODE), .derived = "episode.shots",
      .help = "support images of each class"},
-    {KEY(eval.queries, int, "15"), RANGE(1, MOST_PER_EPISODE),
+    {KEY(eval.queries, int, "15"), RANGE(1, MOST_PER_EPISODE), .use = &with_queries,
      .help = "query images of each class"},
 
     {KEY(memory.plan, choice, "balanced"), CHOICES("naive", "inplace", "reuse", "fast", "balanced", "min"),
@@ -162,6 +175,8 @@ const fsl_setting fsl_settings[] = {
      .help = "how much time is traded for memory"},
     {KEY(memory.budget, bytes, NULL), .free_on_resume = true,
      .help = "a limit on the arena, such as 8 GB; alone, it gives the fastest plan within it"},
+    {KEY(memory.cache, bytes, "64 MiB"), .free_on_resume = true,
+     .help = "host memory for training images that are already decoded"},
 };
 /* clang-format on */
 

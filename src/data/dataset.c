@@ -151,8 +151,15 @@ bool fsl_dataset_require_readable(const fsl_dataset *set, fsl_error *err)
             fsl_error_append(err, "%s%s", named == 2 ? ". Also unreadable: " : ", ", o->path);
     }
     if (unreadable > named) fsl_error_append(err, " and %zu more", unreadable - named);
-    if (unreadable > 1 && set->count) fsl_error_append(err, "; `fsltrain data` gives each cause");
+    if (unreadable > 1 && set->count) fsl_error_append(err, "; `fsltrain data` lists each with its cause");
     return false;
+}
+
+bool fsl_dataset_verify(fsl_dataset *set, int threads, fsl_verify_progress progress, fsl_error *err)
+{
+    if (set->kind != FSL_SOURCE_FILES) return true;
+    fsl_builder builder = {set, set->class_count, set->count, set->omission_count};
+    return fsl_probe_pixels(&builder, threads, progress, err) && fsl_builder_finish(&builder, false, err);
 }
 
 static bool add_path(fsl_builder *builder, const char *path, fsl_error *err)

@@ -66,6 +66,14 @@ bool fsl_dataset_open(fsl_dataset **out, const char *source, const fsl_dataset_o
 /* Refuses a set that left out an unreadable file, and names the first few. */
 bool fsl_dataset_require_readable(const fsl_dataset *set, fsl_error *err);
 
+typedef struct {
+    void (*report)(void *context, size_t done); /* of the set's `count`; called on the caller's thread */
+    void *context;
+} fsl_verify_progress;
+
+/* Decodes each file in full, and omits those that fail as if their headers had. No image may be left. */
+bool fsl_dataset_verify(fsl_dataset *set, int threads, fsl_verify_progress progress, fsl_error *err);
+
 /* Files and folders as a set with no classes, in the order given; a folder's files are sorted and its
  * strays skipped. Missing and unreadable files stay in, for the loader to report one by one. */
 bool fsl_dataset_of_paths(fsl_dataset **out, const char *const *paths, size_t count, fsl_error *err);

@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 
-enum { MAX_THREADS = 32, STACK_BYTES = 1 << 20, INDEXES_AT_ONCE = 64 };
+enum { MAX_THREADS = 32, STACK_BYTES = 1 << 20, INDEXES_AT_ONCE = 8 };
 
 size_t fsl_thread_count(int wanted, size_t pieces)
 {

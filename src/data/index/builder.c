@@ -88,12 +88,13 @@ void fsl_builder_sort_paths(fsl_builder *builder, size_t first)
     if (first < set->count) sort(set->items + first, set->count - first, sizeof *set->items, by_path);
 }
 
+/* While the classes are sorted, `first` holds their old labels. */
 static bool merge_classes(fsl_dataset *set, fsl_error *err)
 {
     int32_t *labels = fsl_calloc(set->class_count, sizeof *labels, err);
     if (!labels) return false;
     for (size_t i = 0; i < set->class_count; i++)
-        set->classes[i].first = i; /* its old label, for the moment */
+        set->classes[i] = (fsl_class){set->classes[i].name, .first = i, .turns = set->classes[i].turns};
     sort(set->classes, set->class_count, sizeof *set->classes, by_name);
     size_t kept = 0;
     for (size_t i = 0; i < set->class_count; i++) {

@@ -4,11 +4,12 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/numbers.h"
 #include "data/hash.h"
 #include "data/image/formats.h"
 #include "data/threads.h"
 
-enum { KEY_BYTES = 4096 };
+enum { KEY_BYTES = 4096, FILES_TO_A_REPORT = 128 };
 static const char NO_IMAGE[] = "it is not an image";
 
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
 } verdict;
 
 typedef struct {
-    fsl_dataset *set;
+    fsl_item *items;
     verdict *verdicts;
     bool files_are_promised;
 } probing;
@@ -38,16 +39,48 @@ static bool inspect(fsl_item *item, bool *is_image, fsl_error *err)
     return ok;
 }
 
-static bool probe_file(void *context, size_t index, fsl_error *err)
+/* A file's own faults are findings. Any other, such as a lack of memory, ends the search. */
+static bool note_damage(verdict *found, const char *path, fsl_error *err)
+{
+    if (err->status != FSL_BAD_INPUT) return fsl_context(err, "%s", path);
+    found->damage = found->is_stray ? NULL : fsl_strdup(err->message, err);
+    return found->is_stray || found->damage;
+}
+
+static bool probe_header(void *context, size_t index, fsl_error *err)
 {
     probing *job = context;
-    fsl_item *item = &job->set->items[index];
+    fsl_item *item = &job->items[index];
     verdict *found = &job->verdicts[index];
     bool is_image;
     if (found->is_repeat || inspect(item, &is_image, err)) return true;
-    if (err->status != FSL_BAD_INPUT) return fsl_context(err, "%s", item->path);
     found->is_stray = !is_image && !job->files_are_promised && !fsl_image_named(item->path);
-    return found->is_stray || (found->damage = fsl_strdup(err->message, err));
+    return note_damage(found, item->path, err);
+}
+
+static bool accept_shape(fsl_row_sink *sink, fsl_picture_shape stored, fsl_orientation orientation,
+                         fsl_error *err)
+{
+    (void)sink, (void)stored, (void)orientation, (void)err;
+    return true;
+}
+
+static void drop_row(fsl_row_sink *sink, const uint8_t *pixels)
+{
+    (void)sink, (void)pixels;
+}
+
+static bool probe_pixels(void *context, size_t index, fsl_error *err)
+{
+    probing *job = context;
+    const char *path = job->items[index].path;
+    verdict *found = &job->verdicts[index];
+    fsl_row_sink nowhere = {.begin = accept_shape, .row = drop_row};
+    fsl_scratch scratch = {0};
+    bool ok = found->is_repeat || fsl_image_decode_path(path, &nowhere, &scratch, err) ||
+              note_damage(found, path, err);
+    fsl_scratch_release(&scratch);
+    return ok;
 }
 
 static bool apply_verdicts(fsl_builder *builder, const verdict *verdicts, fsl_error *err)
@@ -74,21 +107,40 @@ static bool apply_verdicts(fsl_builder *builder, const verdict *verdicts, fsl_er
     return ok;
 }
 
-bool fsl_probe_files(fsl_builder *builder, bool files_are_promised, int threads, fsl_error *err)
+static bool probe_all(fsl_builder *builder, probing job, bool (*probe)(void *, size_t, fsl_error *),
+                      int threads, fsl_verify_progress progress, fsl_error *err)
 {
-    fsl_dataset *set = builder->set;
-    size_t count = set->count;
-    probing job = {set, fsl_calloc(count, sizeof(verdict), err), files_are_promised};
-    if (!job.verdicts) return false;
+    fsl_item *items = builder->set->items;
+    size_t count = builder->set->count;
+    verdict *verdicts = fsl_calloc(count, sizeof *verdicts, err);
+    if (!verdicts) return false;
     fsl_builder_sort_paths(builder, 0);
     for (size_t i = 1; i < count; i++)
-        job.verdicts[i].is_repeat = strcmp(set->items[i].path, set->items[i - 1].path) == 0;
-    bool ok =
-        fsl_parallel_for(count, threads, probe_file, &job, err) && apply_verdicts(builder, job.verdicts, err);
+        verdicts[i].is_repeat = strcmp(items[i].path, items[i - 1].path) == 0;
+    size_t round = progress.report ? FILES_TO_A_REPORT * fsl_thread_count(threads, count) : count;
+    bool ok = true;
+    for (size_t done = 0; ok && done < count; done += round) {
+        if (progress.report) progress.report(progress.context, done);
+        job.items = items + done;
+        job.verdicts = verdicts + done;
+        ok = fsl_parallel_for(FSL_MIN(round, count - done), threads, probe, &job, err);
+    }
+    ok = ok && apply_verdicts(builder, verdicts, err);
     for (size_t i = 0; i < count; i++)
-        free(job.verdicts[i].damage);
-    free(job.verdicts);
+        free(verdicts[i].damage);
+    free(verdicts);
     return ok;
+}
+
+bool fsl_probe_files(fsl_builder *builder, bool files_are_promised, int threads, fsl_error *err)
+{
+    return probe_all(builder, (probing){.files_are_promised = files_are_promised}, probe_header, threads,
+                     (fsl_verify_progress){0}, err);
+}
+
+bool fsl_probe_pixels(fsl_builder *builder, int threads, fsl_verify_progress progress, fsl_error *err)
+{
+    return probe_all(builder, (probing){0}, probe_pixels, threads, progress, err);
 }
 
 static bool may_be_image(fsl_item *item)

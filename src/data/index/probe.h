@@ -8,6 +8,9 @@
  * is no image is unreadable, whatever its name. */
 bool fsl_probe_files(fsl_builder *builder, bool files_are_promised, int threads, fsl_error *err);
 
+/* Decodes each file in full, and makes omissions of those that fail. */
+bool fsl_probe_pixels(fsl_builder *builder, int threads, fsl_verify_progress progress, fsl_error *err);
+
 /* From `first` on, makes omissions of the files that neither name nor content shows to be images. */
 bool fsl_probe_drop_strays(fsl_builder *builder, size_t first, fsl_error *err);
 
