@@ -9,6 +9,7 @@ add_library(fsl_cli STATIC
   config_saved.c
   frame.c
   help.c
+  inference.c
   run_folder.c
   run_result.c
   saved_model.c
