@@ -44,6 +44,8 @@ foreach(part IN LISTS FSL_PARTS)
   endif()
 endforeach()
 
+include(scripts/package.cmake)
+
 if(FSL_TESTS)
   enable_testing()
   add_subdirectory(tests)

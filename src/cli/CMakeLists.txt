@@ -32,3 +32,6 @@ endforeach()
 add_executable(fsltrain main.c)
 target_link_libraries(fsltrain PRIVATE fsl_cli)
 set_target_properties(fsltrain PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(fsl_manual manual.c)
+target_link_libraries(fsl_manual PRIVATE fsl_cli)

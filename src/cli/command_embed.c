@@ -22,7 +22,8 @@ static bool write_features(const fsl_inference *inference, const char *path, fsl
 {
     fsl_npy_writer writer = {0};
     fsl_feature_pass pass = {.set = inference->images, .take = write_row, .context = &writer};
-    bool ok = fsl_npy_open(&writer, path, inference->images->count, inference->model.job.graph->feature_width, err) &&
+    bool ok = fsl_npy_open(&writer, path, inference->images->count, inference->model.job.graph->feature_width,
+                           err) &&
               fsl_extract(&inference->extractor, &pass, err) && fsl_npy_commit(&writer, err);
     fsl_npy_discard(&writer);
     return ok;
@@ -41,8 +42,9 @@ static bool list_rows(fsl_call *call, const fsl_inference *inference, const char
         }
     }
     fsl_note("wrote %zu x %d features to %s", images->count, width, output);
-    return !call->json || FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(output)},
-                                       {"rows", fsl_json_size(images->count)}, {"width", json_integer(width)});
+    return !call->json ||
+           FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(output)},
+                        {"rows", fsl_json_size(images->count)}, {"width", json_integer(width)});
 }
 
 static bool run_embed(fsl_call *call, fsl_error *err)
@@ -62,7 +64,8 @@ const fsl_command fsl_command_embed = {
     .summary = "write the backbone's features of images, a row each, and list the rows' paths",
     .operands = "PATH...",
     .example = "fsltrain embed --weights runs/first --output features.npy photos",
-    .flags = {FSL_WEIGHTS_FLAG,
-              {.name = "--output", .value = "FILE", .help = "the NumPy .npy file to write", .required = true}},
+    .flags =
+        {FSL_WEIGHTS_FLAG,
+         {.name = "--output", .value = "FILE", .help = "the NumPy .npy file to write", .required = true}},
     .run = run_embed,
 };

@@ -26,7 +26,8 @@ static int worst_first(const void *left, const void *right)
 
 static bool print_classes(const fsl_confusion *confusion, fsl_error *err)
 {
-    fsl_class_score *classes = fsl_duplicate(confusion->classes, confusion->class_count, sizeof *classes, err);
+    fsl_class_score *classes =
+        fsl_duplicate(confusion->classes, confusion->class_count, sizeof *classes, err);
     if (!classes) return false;
     qsort(classes, confusion->class_count, sizeof *classes, worst_first);
     size_t asked = 0;
@@ -55,7 +56,8 @@ static bool print_pairs(const fsl_confusion *confusion, fsl_error *err)
     FSL_TABLE_CELLS(&table, "most confused", "taken for", "times");
     for (size_t i = 0; i < FSL_MIN(confusion->pair_count, PAIRS_SHOWN); i++) {
         const fsl_confused_pair *pair = &confusion->pairs[i];
-        FSL_TABLE_CELLS(&table, confusion->classes[pair->actual].name, confusion->classes[pair->predicted].name);
+        FSL_TABLE_CELLS(&table, confusion->classes[pair->actual].name,
+                        confusion->classes[pair->predicted].name);
         fsl_table_cell(&table, "%zu", pair->count);
     }
     putchar('\n');
@@ -67,17 +69,20 @@ static bool put_confusion(json_t *result, const fsl_confusion *confusion, fsl_er
     bool ok = FSL_JSON_PUT(result, err, {"per_class", json_array()}, {"confused", json_array()});
     for (size_t i = 0; ok && i < confusion->class_count; i++) {
         const fsl_class_score *entry = &confusion->classes[i];
-        ok = !entry->asked ||
-             fsl_json_append(json_object_get(result, "per_class"),
-                             FSL_JSON_OBJECT({"class", fsl_json_text(entry->name)}, {"accuracy", fsl_json_real(accuracy_of(entry))},
-                                             {"queries", fsl_json_size(entry->asked)}), err);
+        ok = !entry->asked || fsl_json_append(json_object_get(result, "per_class"),
+                                              FSL_JSON_OBJECT({"class", fsl_json_text(entry->name)},
+                                                              {"accuracy", fsl_json_real(accuracy_of(entry))},
+                                                              {"queries", fsl_json_size(entry->asked)}),
+                                              err);
     }
     for (size_t i = 0; ok && i < FSL_MIN(confusion->pair_count, PAIRS_SHOWN); i++) {
         const fsl_confused_pair *pair = &confusion->pairs[i];
-        ok = fsl_json_append(json_object_get(result, "confused"),
-                             FSL_JSON_OBJECT({"class", fsl_json_text(confusion->classes[pair->actual].name)},
-                                             {"taken_for", fsl_json_text(confusion->classes[pair->predicted].name)},
-                                             {"count", fsl_json_size(pair->count)}), err);
+        ok = fsl_json_append(
+            json_object_get(result, "confused"),
+            FSL_JSON_OBJECT({"class", fsl_json_text(confusion->classes[pair->actual].name)},
+                            {"taken_for", fsl_json_text(confusion->classes[pair->predicted].name)},
+                            {"count", fsl_json_size(pair->count)}),
+            err);
     }
     return ok;
 }
@@ -99,12 +104,14 @@ static bool warn_of_overlap(const fsl_dataset *support, const fsl_dataset *set, 
     fsl_overlap shared;
     if (!fsl_dataset_overlap(&shared, support, set, err)) return false;
     if (shared.count)
-        fsl_warn("the support set holds %zu of the test images, which flatters the score: %s is the same as %s",
-                 shared.count, shared.second, shared.first);
+        fsl_warn(
+            "the support set holds %zu of the test images, which flatters the score: %s is the same as %s",
+            shared.count, shared.second, shared.first);
     return true;
 }
 
-static bool evaluate(const fsl_call *call, const fsl_inference *inference, const fsl_sources *sources, fsl_error *err)
+static bool evaluate(const fsl_call *call, const fsl_inference *inference, const fsl_sources *sources,
+                     fsl_error *err)
 {
     const fsl_dataset *set = sources->sets[FSL_SET_TEST], *support = inference->support;
     int outputs = inference->model.job.graph->classes;
@@ -113,7 +120,8 @@ static bool evaluate(const fsl_call *call, const fsl_inference *inference, const
                                         .episodes = call->config.eval.episodes,
                                         .seed = call->config.seed,
                                         .distance = call->config.model.distance,
-                                        .head_classes = outputs ? inference->model.weights->class_names : NULL,
+                                        .head_classes =
+                                            outputs ? inference->model.weights->class_names : NULL,
                                         .head_class_count = outputs};
     fsl_evaluation score;
     fsl_confusion confusion = {0};
@@ -145,6 +153,8 @@ const fsl_command fsl_command_eval = {
     .summary = "score weights on data.test, in all and class by class",
     .example = "fsltrain eval --weights runs/first --set data.test=photos --set eval.shots=1",
     .flags = {FSL_WEIGHTS_FLAG,
-              {.name = "--support", .value = "DIR", .help = "classify each test image by these examples, in place of episodes"}},
+              {.name = "--support",
+               .value = "DIR",
+               .help = "classify each test image by these examples, in place of episodes"}},
     .run = run_eval,
 };

@@ -65,7 +65,8 @@ static void start_table(labeller *job)
     job->path_width = strlen("path");
     job->label_width = strlen("label");
     for (size_t i = 0; i < images->count; i++)
-        job->path_width = FSL_MAX(job->path_width, FSL_MIN(fsl_text_width(images->items[i].path), WIDEST_COLUMN));
+        job->path_width =
+            FSL_MAX(job->path_width, FSL_MIN(fsl_text_width(images->items[i].path), WIDEST_COLUMN));
     for (size_t label = 0; label < class_count(job); label++) {
         fsl_short_text number;
         size_t width = fsl_text_width(label_name(job, label, &number));
@@ -109,7 +110,8 @@ static json_t *json_of_row(const row *entry)
     return FSL_JSON_OBJECT({"path", fsl_json_text(entry->path)},
                            {"rank", entry->error ? json_null() : fsl_json_size(entry->rank)},
                            {"label", fsl_json_text(entry->label)}, {"score", fsl_json_real(entry->score)},
-                           {"distance", fsl_json_real(entry->distance)}, {"error", fsl_json_text(entry->error)});
+                           {"distance", fsl_json_real(entry->distance)},
+                           {"error", fsl_json_text(entry->error)});
 }
 
 static bool report_row(labeller *job, const row *entry, fsl_error *err)
@@ -127,7 +129,9 @@ static bool report_row(labeller *job, const row *entry, fsl_error *err)
 static const char *without_path(const char *message, const char *path)
 {
     size_t length = strlen(path);
-    return strncmp(message, path, length) == 0 && strncmp(message + length, ": ", 2) == 0 ? message + length + 2 : message;
+    return strncmp(message, path, length) == 0 && strncmp(message + length, ": ", 2) == 0
+               ? message + length + 2
+               : message;
 }
 
 static bool report_prediction(void *context, const fsl_prediction *prediction, fsl_error *err)
@@ -137,13 +141,15 @@ static bool report_prediction(void *context, const fsl_prediction *prediction, f
     if (prediction->error) {
         job->unreadable++;
         if (!prints_table(job)) fsl_warn("%s", prediction->error);
-        row entry = {.path = path, .error = without_path(prediction->error, path), .score = NAN, .distance = NAN};
+        row entry = {
+            .path = path, .error = without_path(prediction->error, path), .score = NAN, .distance = NAN};
         return report_row(job, &entry, err);
     }
     for (size_t i = 0; i < prediction->count; i++) {
         const fsl_guess *guess = &prediction->guesses[i];
         fsl_short_text number;
-        row entry = {path, label_name(job, guess->label, &number), NULL, i + 1, guess->score, guess->distance};
+        row entry = {path,           label_name(job, guess->label, &number), NULL, i + 1, guess->score,
+                     guess->distance};
         if (!report_row(job, &entry, err)) return false;
     }
     return true;
@@ -166,8 +172,10 @@ static bool prepare_classes(labeller *job, fsl_error *err)
         return fsl_prototypes_of_set(&job->prototypes, &inference->extractor, inference->support,
                                      job->call->config.model.distance, err);
     return class_count(job) ||
-           fsl_reject(err, "%s has no linear head, so it knows no classes; add --support DIR, with a folder of "
-                           "example images for each class", inference->model.weights->file->path);
+           fsl_reject(err,
+                      "%s has no linear head, so it knows no classes; add --support DIR, with a folder of "
+                      "example images for each class",
+                      inference->model.weights->file->path);
 }
 
 static bool label_images(labeller *job, fsl_error *err)
@@ -187,9 +195,12 @@ static bool finish(labeller *job, const char *csv, fsl_error *err)
 {
     size_t count = job->inference.images->count;
     if (csv && !fsl_output_commit(&job->csv, err)) return false;
-    if (csv) fsl_note("wrote the labels of %zu image%s to %s", count - job->unreadable, count - job->unreadable == 1 ? "" : "s", csv);
+    if (csv)
+        fsl_note("wrote the labels of %zu image%s to %s", count - job->unreadable,
+                 count - job->unreadable == 1 ? "" : "s", csv);
     return !job->unreadable ||
-           fsl_fail(err, "%zu of %zu files could not be read; each has a row that says why", job->unreadable, count);
+           fsl_fail(err, "%zu of %zu files could not be read; each has a row that says why", job->unreadable,
+                    count);
 }
 
 static bool run_predict(fsl_call *call, fsl_error *err)
@@ -197,7 +208,8 @@ static bool run_predict(fsl_call *call, fsl_error *err)
     const char *support = fsl_call_flag(call, "--support");
     const char *csv = fsl_call_flag(call, "--csv");
     labeller job = {.call = call, .top = 1};
-    bool ok = fsl_call_integer(&job.top, call, "--top", 1, INT_MAX, err) && fsl_inference_check_output(call, "--csv", err) &&
+    bool ok = fsl_call_integer(&job.top, call, "--top", 1, INT_MAX, err) &&
+              fsl_inference_check_output(call, "--csv", err) &&
               fsl_inference_open(&job.inference, call, support, err) && (!csv || start_csv(&job, csv, err)) &&
               fsl_inference_load(&job.inference, call, !support, err) && prepare_classes(&job, err) &&
               label_images(&job, err) && finish(&job, csv, err);
@@ -214,7 +226,9 @@ const fsl_command fsl_command_predict = {
     .example = "fsltrain predict --weights runs/first --support photos --csv labels.csv new",
     .flags = {FSL_WEIGHTS_FLAG,
               {.name = "--support", .value = "DIR", .help = "example images, a folder for each class"},
-              {.name = "--csv", .value = "FILE", .help = "write the labels to this file, in place of a table"},
+              {.name = "--csv",
+               .value = "FILE",
+               .help = "write the labels to this file, in place of a table"},
               {.name = "--top", .value = "K", .help = "the K likeliest labels of each image (default 1)"}},
     .run = run_predict,
 };

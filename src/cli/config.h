@@ -7,6 +7,9 @@
 
 #include "backend/kernels.h"
 #include "base/error.h"
+#include "data/split.h"
+#include "data/transform.h"
+#include "engine/lr_schedule.h"
 #include "plan/request.h"
 
 enum { FSL_MAX_SETTINGS = 64, FSL_MAX_SETTING_ITEMS = 1000 };
@@ -30,16 +33,32 @@ typedef struct {
     int height, width;
 } fsl_image_sides;
 
-typedef enum { FSL_FROM_DEFAULT, FSL_FROM_WEIGHTS, FSL_FROM_FILE, FSL_FROM_SET } fsl_origin_kind;
+typedef enum { FSL_HEAD_PROTO, FSL_HEAD_LINEAR } fsl_head;
+
+enum {
+    FSL_AUGMENT_CROP = 1 << 0,
+    FSL_AUGMENT_FLIP = 1 << 1,
+    FSL_AUGMENT_VFLIP = 1 << 2,
+    FSL_AUGMENT_ROT90 = 1 << 3,
+    FSL_AUGMENT_JITTER = 1 << 4,
+};
+
+typedef enum {
+    FSL_FROM_DEFAULT,
+    FSL_FROM_DATA,
+    FSL_FROM_WEIGHTS,
+    FSL_FROM_FILE,
+    FSL_FROM_SET
+} fsl_origin_kind;
 
 typedef struct {
     fsl_origin_kind kind;
     int line;
 } fsl_origin;
 
-/* A text that has no default is NULL until it is given, and `~` in a path is already expanded. A choice is
- * an int that counts from 0 in the order of its comment; fsl_config_choice names it. Every value is in its
- * range. A copy by value may be changed and used while the original lives; release only the original. */
+/* A text that has no default is NULL until it is given, and `~` in a path is already expanded. Every value is
+ * in its range. A copy by value may be changed and used while the original lives; release only the original.
+ */
 typedef struct {
     int64_t seed;
     char *device;
@@ -48,7 +67,7 @@ typedef struct {
     char *output;
     struct {
         char *name, *weights;
-        int head; /* proto, linear */
+        fsl_head head;
         fsl_distance distance;
         double scale;
         bool freeze_bn;
@@ -57,15 +76,15 @@ typedef struct {
     struct {
         char *train, *val, *test;
         fsl_text_list root;
-        fsl_short_list split; /* empty, or three shares that add up to 1 */
-        int split_by;         /* class, image; stated exactly when `split` is */
+        fsl_short_list split;    /* empty, or three shares that add up to 1 */
+        fsl_split_unit split_by; /* stated exactly when `split` is */
         int classes;
         fsl_image_sides image_size;
         int channels;
         fsl_short_list mean, std; /* the first `channels` items are set */
-        int resize;               /* squash, crop, pad */
+        fsl_fit_mode resize;
         double margin;
-        unsigned augment;         /* bits from the lowest: crop, flip, vflip, rot90, jitter */
+        unsigned augment;         /* FSL_AUGMENT_ bits */
         fsl_short_list crop_area; /* the least and the most */
     } data;
     struct {
@@ -75,8 +94,8 @@ typedef struct {
         int batch_size, steps;
         fsl_optimizer_kind optimizer;
         double momentum, lr, weight_decay; /* with Adam, `momentum` is its beta1 of 0.9 */
-        int schedule;                      /* constant, step, cosine */
-        fsl_int_list milestones;           /* rising */
+        fsl_lr_kind schedule;
+        fsl_int_list milestones; /* rising */
         double gamma;
         int warmup;
     } train;
@@ -84,7 +103,7 @@ typedef struct {
         int every, episodes, ways, shots, queries;
     } eval;
     struct {
-        int plan;      /* naive, inplace, reuse, fast, balanced, min */
+        fsl_plan_kind plan;
         size_t budget; /* 0 for none */
         size_t cache;
     } memory;
@@ -101,6 +120,10 @@ void fsl_config_release(fsl_config *config);
 /* In these three, `member` is a key's address in `config`: fsl_config_stated(config, &config->eval.ways). */
 bool fsl_config_stated(const fsl_config *config, const void *member); /* in the file or by --set */
 const char *fsl_config_choice(const fsl_config *config, const void *member);
+
+/* Marks a default that is lowered to suit each data set. A run's config.yaml then leaves it out, since as a
+ * stated value it would be refused. */
+void fsl_config_leave_to_data(fsl_config *config, const void *member);
 
 /* To start a message: "job.yaml:12: eval.ways", "--set eval.ways" or, for a default, "eval.ways". */
 typedef struct {

@@ -111,7 +111,7 @@ void fsl_config_warn_of_unused(const fsl_config *config)
         if (use && fsl_config_stated(config, member) && !use->holds(config) && !sets_a_default)
             fsl_warn("%s has no effect without %s", fsl_config_where(config, member).text, use->needs);
     }
-    if (config->train.schedule == 1 && !config->train.milestones.count)
+    if (config->train.schedule == FSL_LR_STEP && !config->train.milestones.count)
         fsl_warn("%s: 'step' has no effect without train.milestones",
                  fsl_config_where(config, &config->train.schedule).text);
 }

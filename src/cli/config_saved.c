@@ -32,6 +32,7 @@ bool fsl_config_text(char **out, const fsl_config *config, fsl_config_keys keys,
     for (size_t i = 0; i < fsl_setting_count; i++) {
         const fsl_setting *setting = &fsl_settings[i];
         if (keys == FSL_KEYS_OF_WEIGHTS ? !setting->in_weights : setting == output) continue;
+        if (config->origins[i].kind == FSL_FROM_DATA) continue;
         char *value = value_text(config, setting, err);
         if (!value) {
             yaml.out_of_memory = true;

@@ -25,9 +25,12 @@ bool fsl_inference_open(fsl_inference *inference, fsl_call *call, const char *su
     if (support && !fsl_sources_open_one(&inference->support, config, support, err))
         return fsl_context(err, "--support");
     if (support && inference->support->class_count < 2)
-        return fsl_reject(err, "--support: %s has one class, so there is nothing to choose between; give it a "
-                               "folder of images for each class", support);
-    return !call->operand_count || fsl_dataset_of_paths(&inference->images, call->operands, call->operand_count, err);
+        return fsl_reject(err,
+                          "--support: %s has one class, so there is nothing to choose between; give it a "
+                          "folder of images for each class",
+                          support);
+    return !call->operand_count ||
+           fsl_dataset_of_paths(&inference->images, call->operands, call->operand_count, err);
 }
 
 bool fsl_inference_load(fsl_inference *inference, const fsl_call *call, bool with_classifier, fsl_error *err)
@@ -54,5 +57,6 @@ bool fsl_inference_check_output(const fsl_call *call, const char *flag, fsl_erro
     struct stat info;
     bool is_file = path && stat(path, &info) == 0 && S_ISREG(info.st_mode);
     return !is_file || !fsl_image_decode_path(path, NULL, NULL, &no_image) ||
-           fsl_reject(err, "%s %s would overwrite an image; put the name of a new file after %s", flag, path, flag);
+           fsl_reject(err, "%s %s would overwrite an image; put the name of a new file after %s", flag, path,
+                      flag);
 }

@@ -6,7 +6,10 @@
 #include "cli/saved_model.h"
 #include "engine/features.h"
 
-#define FSL_WEIGHTS_FLAG {.name = "--weights", .value = "W", .help = "a weight file, or a run's folder", .required = true}
+#define FSL_WEIGHTS_FLAG                                                                                     \
+    {                                                                                                        \
+        .name = "--weights", .value = "W", .help = "a weight file, or a run's folder", .required = true      \
+    }
 
 typedef struct {
     fsl_saved_model model;

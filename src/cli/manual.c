@@ -45,23 +45,28 @@ static void write_man_page(FILE *page)
 {
     fputs(".TH FSLTRAIN 1 \"\" \"fsltrain " FSL_VERSION "\" \"User Commands\"\n.nh\n.ad l\n", page);
     roff(page, ".SH NAME\nfsltrain \\- ", FSL_DESCRIPTION, "\n");
-    fputs(".SH SYNOPSIS\n.B fsltrain\n.RI [ COMMAND \"] [\" OPTION ...]\n"
-          ".SH DESCRIPTION\nWith no command, fsltrain trains. Results go to standard output, and progress and "
-          "warnings to standard error.\n.SH OPTIONS\n", page);
+    fputs(
+        ".SH SYNOPSIS\n.B fsltrain\n.RI [ COMMAND \"] [\" OPTION ...]\n"
+        ".SH DESCRIPTION\nWith no command, fsltrain trains. Results go to standard output, and progress and "
+        "warnings to standard error.\n.SH OPTIONS\n",
+        page);
     man_flags(page, fsl_common_flags);
     man_flags(page, fsl_program_flags);
     fputs(".SH COMMANDS\n", page);
     for (size_t i = 0; fsl_commands[i]; i++)
         man_command(page, fsl_commands[i]);
-    fputs(".SH SETTINGS\nA config is YAML, in which train.lr means lr under train. Relative paths start at the "
-          "working directory.\n", page);
+    fputs(
+        ".SH SETTINGS\nA config is YAML, in which train.lr means lr under train. Relative paths start at the "
+        "working directory.\n",
+        page);
     for (size_t i = 0; i < fsl_setting_count; i++)
         man_setting(page, &fsl_settings[i]);
     fputs(".SH EXIT STATUS\n.TP\n0\ndone\n.TP\n1\nthe run failed, or predict could not read some files\n"
           ".TP\n2\nbad usage, config, weights or data\n.TP\n3\nthe job does not fit in memory\n"
           ".TP\n128 + N\nstopped by signal N\n"
           ".SH FILES\nBelow the installation's prefix, share/fsltrain has example configs and models, and "
-          "share/doc/fsltrain the manual.\n", page);
+          "share/doc/fsltrain the manual.\n",
+          page);
 }
 
 static void list_flags(FILE *script, const fsl_flag *flags)
@@ -84,7 +89,8 @@ static void write_completion_tables(FILE *script)
     fputs("'\n    local -A values=(", script);
     for (size_t i = 0; i < fsl_setting_count; i++) {
         const fsl_setting *setting = &fsl_settings[i];
-        fprintf(script, "\n        [%s]='%s", setting->key, setting->type == &fsl_type_switch ? "true false" : "");
+        fprintf(script, "\n        [%s]='%s", setting->key,
+                setting->type == &fsl_type_switch ? "true false" : "");
         for (size_t choice = 0; setting->choices && setting->choices[choice]; choice++)
             fprintf(script, " %s", setting->choices[choice]);
         fputc('\'', script);
@@ -97,7 +103,8 @@ static void write_completion(FILE *script)
 {
     fputs("# bash completion for fsltrain\n_fsltrain() {\n", script);
     write_completion_tables(script);
-    fputs("    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=train words=\n"
+    fputs("    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command=train "
+          "words=\n"
           "    [[ ${COMP_WORDS[1]} && ${flags[${COMP_WORDS[1]}]} ]] && command=${COMP_WORDS[1]}\n"
           "    if [[ $word == = ]]; then\n"
           "        words=${values[$previous]} word=\n"

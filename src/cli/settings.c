@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+/* In the order of the member's enum. */
 #define CHOICES(...)                                                                                         \
     .choices = (const char *const[])                                                                         \
     {                                                                                                        \
@@ -17,7 +18,7 @@
 
 static bool head_is_proto(const fsl_config *config)
 {
-    return config->model.head == 0;
+    return config->model.head == FSL_HEAD_PROTO;
 }
 
 static bool head_is_linear(const fsl_config *config)
@@ -32,12 +33,12 @@ static bool optimizer_is_sgd(const fsl_config *config)
 
 static bool schedule_is_step(const fsl_config *config)
 {
-    return config->train.schedule == 1;
+    return config->train.schedule == FSL_LR_STEP;
 }
 
 static bool crops_at_random(const fsl_config *config)
 {
-    return config->data.augment & 1;
+    return config->data.augment & FSL_AUGMENT_CROP;
 }
 
 static bool is_split(const fsl_config *config)

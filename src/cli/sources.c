@@ -10,7 +10,7 @@ static const char *const keys[FSL_SET_COUNT] = {"data.train", "data.val", "data.
 
 static bool has_linear_head(const fsl_config *config)
 {
-    return config->model.head == 1;
+    return config->model.head == FSL_HEAD_LINEAR;
 }
 
 static const char *stated_source(const fsl_config *config, fsl_set_role role)
@@ -139,7 +139,7 @@ static int lowered(const fsl_config *config, const int *setting, size_t availabl
     return FSL_MAX((int)available, least);
 }
 
-static bool fit_episode(fsl_sources *sources, const fsl_config *config, fsl_set_role role, fsl_error *err)
+static bool fit_episode(fsl_sources *sources, fsl_config *config, fsl_set_role role, fsl_error *err)
 {
     const fsl_dataset *set = sources->sets[role];
     bool trains = role == FSL_SET_TRAIN;
@@ -166,6 +166,8 @@ static bool fit_episode(fsl_sources *sources, const fsl_config *config, fsl_set_
     if (shape.queries < *queries)
         fsl_warn("%s.queries is lowered from %d to %d, since class '%s' of %s has %zu images", group,
                  *queries, shape.queries, smallest->name, set->name, smallest->count);
+    if (!trains && shape.ways < *ways) fsl_config_leave_to_data(config, ways);
+    if (!trains && shape.queries < *queries) fsl_config_leave_to_data(config, queries);
     sources->episodes[role] = shape;
     return true;
 }
@@ -217,11 +219,11 @@ fsl_loader_settings fsl_sources_training_loader(const fsl_config *config)
         (fsl_episode_shape){config->episode.ways, config->episode.shots, config->episode.queries};
     unsigned augment = config->data.augment;
     settings.transform.augment =
-        (fsl_augmentation){.crop = augment & 1,
-                           .flip = augment & 2,
-                           .vflip = augment & 4,
-                           .rot90 = augment & 8,
-                           .jitter = augment & 16,
+        (fsl_augmentation){.crop = augment & FSL_AUGMENT_CROP,
+                           .flip = augment & FSL_AUGMENT_FLIP,
+                           .vflip = augment & FSL_AUGMENT_VFLIP,
+                           .rot90 = augment & FSL_AUGMENT_ROT90,
+                           .jitter = augment & FSL_AUGMENT_JITTER,
                            .crop_area = {config->data.crop_area.items[0], config->data.crop_area.items[1]}};
     settings.cache_bytes = config->memory.cache;
     return settings;

@@ -10,6 +10,7 @@
 #include <zip.h>
 #include <zlib.h>
 
+#include "backend/open.h"
 #include "report/table.h"
 
 #define QUOTED(token) #token
