@@ -2,6 +2,7 @@ add_library(fsl_backend STATIC)
 target_link_libraries(fsl_backend PUBLIC fsl_base)
 
 add_subdirectory(reference)
+add_subdirectory(check)
 add_subdirectory(cpu)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/open.c)
   target_sources(fsl_backend PRIVATE open.c)
