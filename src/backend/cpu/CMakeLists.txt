@@ -1,1 +1,24 @@
-target_sources(fsl_backend PRIVATE cpu.c)
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+target_sources(fsl_backend PRIVATE cpu.c threads.c)
+target_link_libraries(fsl_backend PRIVATE OpenMP::OpenMP_C)
+
+set(simd_sources direct.c direct_weight_grad.c elementwise.c gather.c gemm.c matmul.c norm.c optimizer.c pack.c
+                 pool.c split.c table.c winograd.c winograd_tiles.c winograd_weight_grad.c)
+list(TRANSFORM simd_sources PREPEND simd/)
+
+# The same sources once for each instruction set. Only the fused multiply-adds that are written out may be
+# used, or two kernels could round one formula differently.
+function(fsl_add_simd isa)
+  add_library(fsl_simd_${isa} OBJECT ${simd_sources})
+  string(TOUPPER ${isa} upper)
+  target_compile_definitions(fsl_simd_${isa} PRIVATE FSL_SIMD_${upper})
+  target_compile_options(fsl_simd_${isa} PRIVATE -ffp-contract=off -fno-math-errno ${ARGN})
+  target_sources(fsl_backend PRIVATE $<TARGET_OBJECTS:fsl_simd_${isa}>)
+endfunction()
+
+fsl_add_simd(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  fsl_add_simd(avx2 -mavx2 -mfma)
+  fsl_add_simd(avx512 -mavx512f -mavx512dq -mfma)
+endif()

@@ -2,12 +2,75 @@
 
 #include <stdio.h>
 
-#include "backend/reference/reference.h"
+#include "backend/cpu/model.h"
+#include "backend/cpu/simd.h"
+#include "backend/reference/host.h"
+#include "base/alloc.h"
+
+typedef struct {
+    fsl_host_backend host;
+    const fsl_simd *simd;
+} cpu_backend;
+
+static const fsl_simd *const simd_tables[FSL_ISA_COUNT] = {
+    [FSL_ISA_BASELINE] = &fsl_simd_baseline_table,
+#ifdef __x86_64__
+    [FSL_ISA_AVX2] = &fsl_simd_avx2_table,
+    [FSL_ISA_AVX512] = &fsl_simd_avx512_table,
+#endif
+};
+
+const char *fsl_isa_name(fsl_isa isa)
+{
+    static const char *const names[FSL_ISA_COUNT] = {"baseline", "AVX2", "AVX-512"};
+    return names[isa];
+}
+
+fsl_isa fsl_widest_isa(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? FSL_ISA_AVX512
+                                                                                       : FSL_ISA_AVX2;
+#endif
+    return FSL_ISA_BASELINE;
+}
+
+static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err)
+{
+    (void)err;
+    const cpu_backend *cpu = (const cpu_backend *)self;
+    cpu->simd->conv_cost(out, problem, cpu->host.threads);
+    return true;
+}
+
+static double stream_seconds(const fsl_costs *self, size_t bytes)
+{
+    int threads = fsl_host_threads((const fsl_backend *)self);
+    return fsl_call_seconds(threads) + fsl_memory_seconds((double)bytes / threads, threads);
+}
+
+bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *err)
+{
+    *out = NULL;
+    if (isa > fsl_widest_isa()) return fsl_reject(err, "this processor does not run %s", fsl_isa_name(isa));
+    cpu_backend *cpu = fsl_calloc(1, sizeof *cpu, err);
+    if (!cpu) return false;
+    fsl_host_backend_init(&cpu->host, threads);
+    cpu->simd = simd_tables[isa];
+    fsl_backend *be = &cpu->host.backend;
+    be->kernels = &cpu->simd->kernels;
+    be->costs.conv_algorithms = cpu->simd->conv_algorithms;
+    be->costs.conv = conv_cost;
+    be->costs.stream_seconds = stream_seconds;
+    snprintf(be->name, sizeof be->name, "cpu");
+    snprintf(be->description, sizeof be->description, "CPU, %s, %d thread%s", fsl_isa_name(isa), threads,
+             threads == 1 ? "" : "s");
+    *out = be;
+    return true;
+}
 
 bool fsl_cpu_open(fsl_backend **out, int threads, fsl_error *err)
 {
-    (void)threads;
-    if (!fsl_reference_open(out, err)) return false;
-    snprintf((*out)->name, sizeof(*out)->name, "cpu");
-    return true;
+    return fsl_cpu_open_isa(out, threads, fsl_widest_isa(), err);
 }

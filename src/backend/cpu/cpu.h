@@ -4,7 +4,23 @@
 
 #include "backend/backend.h"
 
-/* Uses the widest vectors that the processor has. The caller closes *out. */
+/* The instruction sets that the kernels are compiled for, narrowest first. */
+typedef enum {
+    FSL_ISA_BASELINE, /* SSE2 on x86-64, NEON on ARM64 */
+    FSL_ISA_AVX2,
+    FSL_ISA_AVX512,
+    FSL_ISA_COUNT,
+} fsl_isa;
+
+const char *fsl_isa_name(fsl_isa isa);
+
+/* This processor runs it and every narrower one. */
+fsl_isa fsl_widest_isa(void);
+
+/* Uses the widest instruction set. The caller closes *out. */
 bool fsl_cpu_open(fsl_backend **out, int threads, fsl_error *err);
+
+/* For tests and benchmarks: uses `isa`, which this processor must run. */
+bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *err);
 
 #endif

@@ -1,0 +1,66 @@
+/* Per-channel maps and sums for one vector of channels. Every kernel that applies a map does so here. */
+#ifndef FSL_BACKEND_CPU_SIMD_CHANNELS_H
+#define FSL_BACKEND_CPU_SIMD_CHANNELS_H
+
+#include "backend/cpu/simd/vector.h"
+#include "backend/reference/host.h"
+
+typedef struct {
+    vec scale, shift, slope;
+} lane_map;
+
+INLINE bool map_is_identity(const fsl_channel_map *map)
+{
+    return !map->scale && !map->shift && !map->activates;
+}
+
+/* For the `count` channels from `first`. */
+INLINE lane_map lane_map_of(const fsl_channel_map *map, int64_t first, int64_t count)
+{
+    return (lane_map){map->scale ? vec_load_some(map->scale + first, count) : vec_all(1),
+                      map->shift ? vec_load_some(map->shift + first, count) : vec_all(0),
+                      vec_all(map->activates ? map->slope : 1)};
+}
+
+/* `residual` is optional, and has `count` values. */
+INLINE vec lane_map_apply(const lane_map *map, vec x, const float *residual, int64_t count)
+{
+    vec v = vec_fma(x, map->scale, map->shift);
+    if (residual) v += vec_load_some(residual, count);
+    return vec_gate(v, v, map->slope);
+}
+
+/* Adds into a row of doubles, which is padded to whole vectors. */
+INLINE void add_wide(double *row, const vec_wide *term)
+{
+    vec_wide sum;
+    memcpy(&sum, row, sizeof sum);
+    sum += *term;
+    memcpy(row, &sum, sizeof sum);
+}
+
+/* Sums of a few hundred values at most, taken about the first so that a large mean costs no precision. */
+typedef struct {
+    vec pivot, sum, squares;
+    int count;
+} lane_moments;
+
+INLINE void lane_moments_add(lane_moments *moments, vec x)
+{
+    if (__builtin_expect(moments->count++ == 0, 0)) moments->pivot = x;
+    vec deviation = x - moments->pivot;
+    moments->sum += deviation;
+    moments->squares = vec_fma(deviation, deviation, moments->squares);
+}
+
+INLINE void lane_moments_flush(const lane_moments *moments, fsl_sum_rows sums, int64_t first_channel)
+{
+    vec_wide pivot = __builtin_convertvector(moments->pivot, vec_wide);
+    vec_wide deviations = __builtin_convertvector(moments->sum, vec_wide);
+    vec_wide sum = pivot * (double)moments->count + deviations;
+    vec_wide squares = __builtin_convertvector(moments->squares, vec_wide) + pivot * (sum + deviations);
+    add_wide(sums.first + first_channel, &sum);
+    add_wide(sums.second + first_channel, &squares);
+}
+
+#endif

@@ -1,0 +1,333 @@
+/* Direct convolution, forward and for the data gradient: target[pixel] = patch[pixel] x weights.
+ *
+ * With a stride, the data gradient falls into stride x stride phases. The pixels of one phase all take the
+ * same few taps, so each phase is an ordinary convolution of dy, and no zero is ever multiplied. */
+#include "backend/cpu/simd/gather.h"
+
+enum {
+    DEPTH = 256,              /* rows of weights in one product */
+    PATCH_FLOATS = 96 * 1024, /* of a block's patches, to stay in the second-level cache */
+    LEAST_BLOCK = 48,
+};
+
+/* One phase along rows or columns. Patch i gives target pixel first + i * step, and tap t of the patch takes
+ * the weights' tap first_tap + t * tap_step. */
+typedef struct {
+    patch_axis patches;
+    int first, step, first_tap, tap_step;
+} phase_axis;
+
+typedef struct {
+    phase_axis down, across;
+    int depth; /* the elements of a patch */
+} phase;
+
+static int phase_count(const fsl_conv_problem *problem)
+{
+    return problem->direction == FSL_CONV_FORWARD ? 1 : problem->window.stride * problem->window.stride;
+}
+
+static phase_axis gradient_axis(const fsl_window *w, int size, int first)
+{
+    int lowest_tap = (first + w->padding) % w->stride;
+    int taps = FSL_CEIL_DIV(w->kernel - lowest_tap, w->stride);
+    return (phase_axis){.patches = {.count = FSL_CEIL_DIV(size - first, w->stride),
+                                    .taps = taps,
+                                    .stride = 1,
+                                    .offset = (first + w->padding) / w->stride - (taps - 1)},
+                        .first = first,
+                        .step = w->stride,
+                        .first_tap = lowest_tap + w->stride * (taps - 1),
+                        .tap_step = -w->stride};
+}
+
+static phase phase_of(const fsl_conv_problem *problem, int index)
+{
+    const fsl_window *w = &problem->window;
+    if (problem->direction == FSL_CONV_FORWARD)
+        return (phase){{{w->out_height, w->kernel, w->stride, -w->padding}, 0, 1, 0, 1},
+                       {{w->out_width, w->kernel, w->stride, -w->padding}, 0, 1, 0, 1},
+                       w->kernel * w->kernel * w->in_channels};
+    phase_axis down = gradient_axis(w, w->in_height, index / w->stride);
+    phase_axis across = gradient_axis(w, w->in_width, index % w->stride);
+    return (phase){down, across, down.patches.taps * across.patches.taps * w->out_channels};
+}
+
+static int64_t phase_pixels(const fsl_conv_problem *problem, const phase *ph)
+{
+    return (int64_t)problem->images * ph->down.patches.count * ph->across.patches.count;
+}
+
+typedef struct {
+    int sources, targets; /* channels */
+    int64_t pixels;       /* of the largest phase */
+    int depth;            /* of the deepest phase */
+    int64_t panel_floats; /* of packed weights, which are [panel][phase][patch element][PANEL] */
+    int block;            /* the most pixels at a time */
+} shape;
+
+static shape shape_of(const conv_task *task)
+{
+    const fsl_conv_problem *problem = &task->problem;
+    const fsl_window *w = &problem->window;
+    bool forward = problem->direction == FSL_CONV_FORWARD;
+    int side = forward ? w->kernel : FSL_CEIL_DIV(w->kernel, w->stride);
+    phase first = phase_of(problem, 0);
+    shape s = {.sources = forward ? w->in_channels : w->out_channels,
+               .targets = forward ? w->out_channels : w->in_channels,
+               .pixels = phase_pixels(problem, &first)};
+    s.depth = side * side * s.sources;
+    s.panel_floats = (int64_t)w->kernel * w->kernel * s.sources * PANEL;
+    int fitting = PATCH_FLOATS / s.depth / GEMM_ROWS * GEMM_ROWS;
+    s.block = task->lean ? 2 * LEAST_BLOCK : FSL_MAX(LEAST_BLOCK, FSL_MIN(fitting, 2 * LEAST_BLOCK));
+    return s;
+}
+
+/* A worker's workspace, in floats. */
+typedef struct {
+    int64_t patch_row;
+    int64_t results, weights, size; /* the patches come first */
+} layout;
+
+static layout layout_of(const conv_task *task, const shape *s, split parts)
+{
+    int64_t block = FSL_MIN(s->block, FSL_CEIL_DIV(s->pixels, parts.rows));
+    layout l = {.patch_row = spread_row(s->depth + LANES)};
+    l.results = block * l.patch_row;
+    l.weights = l.results + (int64_t)fsl_round_up(block * PANEL, LINE_FLOATS);
+    l.size = l.weights + (task->lean ? DEPTH * PANEL : 0);
+    return l;
+}
+
+static double worker_seconds(const conv_task *task, split parts)
+{
+    shape s = shape_of(task);
+    int phases = phase_count(&task->problem);
+    int64_t rows = FSL_CEIL_DIV(s.pixels, parts.rows);
+    int64_t blocks = FSL_CEIL_DIV(rows, s.block);
+    int64_t panels = FSL_CEIL_DIV(panel_count(s.targets), parts.panels);
+    double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.targets, LANES));
+    double depth = (double)s.panel_floats / PANEL;
+    double weights = depth * columns;
+    double written = (double)rows * phases * columns;
+    return product_seconds((double)rows, columns, depth) + lines_seconds((double)rows * (depth + 64), 4) +
+           lines_seconds(written, 8) + lines_seconds((double)blocks * weights, task->lean ? 10 : 2) +
+           fsl_memory_seconds(sizeof(float) * weights, worker_count(parts)) / 2;
+}
+
+static split split_of(const conv_task *task, const shape *s)
+{
+    split most = {(int)FSL_MIN(FSL_CEIL_DIV(s->pixels, GEMM_ROWS), task->threads), panel_count(s->targets),
+                  1};
+    return fastest_split(task, most, worker_seconds);
+}
+
+static void direct_cost(fsl_conv_cost *out, const conv_task *task)
+{
+    shape s = shape_of(task);
+    split parts = split_of(task, &s);
+    out->workspace_bytes = fsl_size_mul(layout_of(task, &s, parts).size, sizeof(float) * worker_count(parts));
+    out->seconds = worker_seconds(task, parts);
+    if (task->lean) return;
+    out->packed_bytes = fsl_size_mul(s.panel_floats, sizeof(float) * panel_count(s.targets));
+    out->pack_seconds = fsl_memory_seconds(2.0 * (double)out->packed_bytes / task->threads, task->threads);
+}
+
+/* Packs the weights for some `elements` of a phase's patches. */
+static void pack_elements(float *to, const fsl_conv_problem *problem, const float *plain, const phase *ph,
+                          fsl_range elements, int panel)
+{
+    int across = ph->across.patches.taps;
+    for (int64_t at = elements.first; at < fsl_range_end(elements);) {
+        int channels = ph->depth / (ph->down.patches.taps * across);
+        int tap = (int)(at / channels);
+        int row = ph->down.first_tap + tap / across * ph->down.tap_step;
+        int column = ph->across.first_tap + tap % across * ph->across.tap_step;
+        fsl_range sources = {at % channels, FSL_MIN(channels - at % channels, fsl_range_end(elements) - at)};
+        pack_tap(to + (at - elements.first) * PANEL, problem, plain, row * problem->window.kernel + column,
+                 sources, panel);
+        at += sources.count;
+    }
+}
+
+typedef struct {
+    const fsl_conv_pack_args *args;
+    shape s;
+    int workers;
+} pack_job;
+
+static void pack_part(const void *context, int worker)
+{
+    const pack_job *job = context;
+    const fsl_conv_problem *problem = &job->args->problem;
+    float *to = job->args->packed;
+    for (int panel = 0; panel < panel_count(job->s.targets); panel++)
+        for (int index = 0; index < phase_count(problem); index++) {
+            phase ph = phase_of(problem, index);
+            fsl_range own = fsl_share(ph.depth, job->workers, worker);
+            pack_elements(to + own.first * PANEL, problem, job->args->plain, &ph, own, panel);
+            to += (ptrdiff_t)ph.depth * PANEL;
+        }
+}
+
+static void direct_pack(const fsl_backend *be, const conv_task *task, const fsl_conv_pack_args *args)
+{
+    pack_job job = {args, shape_of(task), fsl_workers_for(be, fsl_conv_weight_count(&task->problem.window))};
+    fsl_parallel(be, job.workers, pack_part, &job);
+}
+
+typedef struct {
+    const conv_task *task;
+    const fsl_conv_args *args;
+    feature_map source, target;
+    shape s;
+    split parts;
+    layout l;
+} direct_job;
+
+/* One worker's state while it is on one block of one phase. */
+typedef struct {
+    const direct_job *job;
+    int worker;
+    float *workspace;
+    fsl_range panels;
+    phase ph;
+    int64_t packed_offset; /* of the phase, within a panel */
+    patch_block block;
+    lookahead ahead;
+} direct_worker;
+
+INLINE int64_t target_offset(const direct_worker *self, fsl_images images, patch at)
+{
+    return offset_in(&self->job->target, images, at.image, self->ph.down.first + at.row * self->ph.down.step,
+                     self->ph.across.first + at.column * self->ph.across.step);
+}
+
+static void write_results(const direct_worker *self, int panel)
+{
+    const feature_map target = self->job->target;
+    const float *results = self->workspace + self->job->l.results;
+    int first = panel * PANEL;
+    int width = panel_width(target.channels, panel);
+    bool plain = writes_plainly(&target);
+    lane_map maps[PANEL_VECTORS];
+    lane_moments moments[PANEL_VECTORS] = {0};
+    for (int c = 0; c < width; c += LANES)
+        maps[c / LANES] = lane_map_of(&target.map, first + c, width - c);
+    for (int p = 0; p < self->block.count; p++, results += PANEL) {
+        patch at = self->block.patches[p];
+        float *out = target.images.data + target_offset(self, target.images, at) + first;
+        const float *residual = target.residual.data
+                                    ? target.residual.data + target_offset(self, target.residual, at) + first
+                                    : NULL;
+        UNROLLED
+        for (int v = 0; v < PANEL_VECTORS; v++) {
+            int c = v * LANES;
+            if (c >= width) break;
+            vec y = vec_load_some(results + c, width - c);
+            if (!plain) y = lane_map_apply(&maps[v], y, residual ? residual + c : NULL, width - c);
+            if (target.sums) lane_moments_add(&moments[v], y);
+            vec_store_some(out + c, y, width - c);
+        }
+    }
+    for (int c = 0; target.sums && c < width; c += LANES)
+        lane_moments_flush(&moments[c / LANES], fsl_sum_rows_of(target.sums, target.channels, self->worker),
+                           first + c);
+}
+
+static void multiply_panel(direct_worker *self, int panel)
+{
+    const direct_job *job = self->job;
+    gemm_args p = {.rows = self->block.count,
+                   .columns = panel_width(job->s.targets, panel),
+                   .a_row = job->l.patch_row,
+                   .a_step = 1,
+                   .b_row = PANEL,
+                   .c = self->workspace + job->l.results,
+                   .c_row = PANEL,
+                   .later = &self->ahead};
+    /* A phase with no taps still takes one product, which writes zeros. */
+    int steps = FSL_MAX(1, FSL_CEIL_DIV(self->ph.depth, DEPTH));
+    for (int step = 0; step < steps; step++) {
+        fsl_range elements = {(int64_t)step * DEPTH, FSL_MIN(DEPTH, self->ph.depth - step * DEPTH)};
+        p.a = self->workspace + elements.first;
+        p.inner = (int)elements.count;
+        p.accumulate = step > 0;
+        if (job->task->lean) {
+            float *packed = self->workspace + job->l.weights;
+            pack_elements(packed, &job->task->problem, job->args->weights, &self->ph, elements, panel);
+            p.b = packed;
+        } else {
+            p.b = (const float *)job->args->weights + panel * job->s.panel_floats + self->packed_offset +
+                  elements.first * PANEL;
+            p.next = span_of(p.b + elements.count * PANEL, elements.count * PANEL);
+        }
+        gemm(&p);
+    }
+}
+
+static void look_ahead_to_target(direct_worker *self, fsl_images images)
+{
+    int channels = self->job->target.channels;
+    for (int p = 0; images.data && p < self->block.count; p++)
+        lookahead_add(&self->ahead, images.data + target_offset(self, images, self->block.patches[p]),
+                      (int64_t)channels * self->ph.across.step);
+}
+
+static void convolve_block(direct_worker *self, fsl_range pixels, fsl_range next_pixels)
+{
+    const direct_job *job = self->job;
+    self->block.down = self->ph.down.patches;
+    self->block.across = self->ph.across.patches;
+    list_patches(&self->block, pixels);
+    gather_patches(self->workspace, job->l.patch_row, &self->block, (fsl_range){0, self->ph.depth});
+    self->ahead.count = self->ahead.done = 0;
+    if (job->parts.panels == 1) {
+        look_ahead_to_target(self, job->target.images);
+        look_ahead_to_target(self, job->target.residual);
+    }
+    look_ahead_to_patches(&self->ahead, &self->block, next_pixels);
+    for (int panel = (int)self->panels.first; panel < fsl_range_end(self->panels); panel++) {
+        multiply_panel(self, panel);
+        write_results(self, panel);
+    }
+}
+
+static void convolve_cell(const void *context, int worker)
+{
+    const direct_job *job = context;
+    const fsl_conv_problem *problem = &job->task->problem;
+    split cell = cell_of(job->parts, worker);
+    direct_worker self = {.job = job,
+                          .worker = worker,
+                          .workspace = (float *)job->args->workspace + worker * job->l.size,
+                          .panels = fsl_share(panel_count(job->s.targets), job->parts.panels, cell.panels),
+                          .block.source = &job->source};
+    int64_t blocks = FSL_CEIL_DIV(FSL_CEIL_DIV(job->s.pixels, job->parts.rows), job->s.block);
+    for (int64_t b = 0; b < blocks; b++) {
+        self.packed_offset = 0;
+        for (int index = 0; index < phase_count(problem); index++) {
+            self.ph = phase_of(problem, index);
+            fsl_range own = fsl_share(phase_pixels(problem, &self.ph), job->parts.rows, cell.rows);
+            fsl_range pixels = fsl_part_of(own, blocks, b);
+            if (pixels.count)
+                convolve_block(&self, pixels,
+                               b + 1 < blocks ? fsl_part_of(own, blocks, b + 1) : (fsl_range){0});
+            self.packed_offset += (int64_t)self.ph.depth * PANEL;
+        }
+    }
+}
+
+static void direct_run(const fsl_backend *be, const conv_task *task, const fsl_conv_args *args)
+{
+    direct_job job = {.task = task,
+                      .args = args,
+                      .source = source_of(args),
+                      .target = target_of(args),
+                      .s = shape_of(task)};
+    job.parts = split_of(task, &job.s);
+    job.l = layout_of(task, &job.s, job.parts);
+    fsl_parallel(be, worker_count(job.parts), convolve_cell, &job);
+}
+
+const conv_method direct_method = {direct_cost, direct_run, direct_pack};

@@ -1,0 +1,38 @@
+/* Copies the patches under a block of pixels into the rows of a matrix, so that a convolution becomes one
+ * product. A block is small enough to stay in the cache. */
+#ifndef FSL_BACKEND_CPU_SIMD_GATHER_H
+#define FSL_BACKEND_CPU_SIMD_GATHER_H
+
+#include "backend/cpu/simd/conv.h"
+
+enum { MAX_BLOCK_PIXELS = 192 };
+
+/* Along rows or columns, patch i of `count` covers `taps` source pixels from i * stride + offset. */
+typedef struct {
+    int count, taps, stride, offset;
+} patch_axis;
+
+typedef struct {
+    int image, row, column; /* the last two count patches */
+} patch;
+
+typedef struct {
+    const feature_map *source;
+    patch_axis down, across;
+    int count;
+    patch patches[MAX_BLOCK_PIXELS];
+} patch_block;
+
+/* Sets the block's patches to `range`, counting row by row through the images. */
+void list_patches(patch_block *block, fsl_range range) SIMD_SYMBOL(list_patches);
+
+/* to[patch][i] = element `elements.first + i` of the patch, which is [row][column][channel], mapped, with 0
+ * for padding. Up to a vector past the end of each row is overwritten. */
+void gather_patches(float *to, ptrdiff_t to_row, const patch_block *block, fsl_range elements)
+    SIMD_SYMBOL(gather_patches);
+
+/* Queues the source pixels under the patches of `range`. */
+void look_ahead_to_patches(lookahead *ahead, const patch_block *block, fsl_range range)
+    SIMD_SYMBOL(look_ahead_to_patches);
+
+#endif

@@ -1,0 +1,149 @@
+#include "backend/cpu/simd/gemm.h"
+
+#include "base/numbers.h"
+
+/* Steps along the inner dimension between prefetches: about 24 cycles of work. */
+enum { BEAT = 64 / PANEL < 4 ? 64 / PANEL : 4 };
+
+/* Addresses to prefetch, one for each beat. */
+typedef struct {
+    uintptr_t at, step;
+} stream;
+
+typedef struct {
+    const float *a;
+    float *c;
+    stream next, later;
+} row_group;
+
+INLINE void add_step(vec sums[GEMM_ROWS][PANEL_VECTORS], int rows, int vectors, const float *a,
+                     ptrdiff_t a_row, const float *b)
+{
+    vec columns[PANEL_VECTORS];
+    UNROLLED
+    for (ptrdiff_t v = 0; v < vectors; v++)
+        columns[v] = vec_load(b + v * LANES);
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        vec factor = vec_all(a[r * a_row]);
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = vec_fma(factor, columns[v], sums[r][v]);
+    }
+}
+
+INLINE void store_sums(vec sums[GEMM_ROWS][PANEL_VECTORS], int rows, int vectors, const gemm_args *p,
+                       float *c)
+{
+    ptrdiff_t c_row = p->c_row;
+    bool accumulate = p->accumulate;
+    int last = p->columns - (vectors - 1) * LANES;
+    UNROLLED
+    for (int r = 0; r < rows; r++, c += c_row) {
+        UNROLLED
+        for (ptrdiff_t v = 0; v < vectors; v++) {
+            int count = v + 1 < vectors ? LANES : last;
+            vec sum = accumulate ? sums[r][v] + vec_load_some(c + v * LANES, count) : sums[r][v];
+            vec_store_some(c + v * LANES, sum, count);
+        }
+    }
+}
+
+/* `rows` and `vectors` are constants wherever this is used, so the sums stay in registers. */
+INLINE void multiply_group(const gemm_args *p, const row_group *group, int rows, int vectors)
+{
+    vec sums[GEMM_ROWS][PANEL_VECTORS];
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = vec_all(0);
+    }
+    const float *a = group->a;
+    const float *b = p->b;
+    ptrdiff_t a_row = p->a_row;
+    ptrdiff_t a_step = p->a_step;
+    ptrdiff_t b_row = p->b_row;
+    stream next = group->next;
+    stream later = group->later;
+    int left = p->inner;
+    for (; left >= BEAT; left -= BEAT) {
+        prefetch(next.at += next.step);
+        prefetch(later.at += later.step);
+        UNROLLED
+        for (int i = 0; i < BEAT; i++, a += a_step, b += b_row)
+            add_step(sums, rows, vectors, a, a_row, b);
+    }
+    for (; left > 0; left--, a += a_step, b += b_row)
+        add_step(sums, rows, vectors, a, a_row, b);
+    store_sums(sums, rows, vectors, p, group->c);
+}
+
+#define GROUP_KERNEL(rows, vectors)                                                                          \
+    static void multiply_##rows##_##vectors(const gemm_args *p, const row_group *group)                      \
+    {                                                                                                        \
+        multiply_group(p, group, rows, vectors);                                                             \
+    }
+#define GROUP_NAME(rows, vectors) multiply_##rows##_##vectors,
+#define EACH_HEIGHT(X, vectors)                                                                              \
+    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#if PANEL_VECTORS == 4
+#define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
+#else
+#define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2)
+#endif
+
+EACH_SHAPE(GROUP_KERNEL)
+
+static void (*const group_kernels[PANEL_VECTORS * GEMM_ROWS])(const gemm_args *,
+                                                              const row_group *) = {EACH_SHAPE(GROUP_NAME)};
+
+void lookahead_add(lookahead *ahead, const float *start, int64_t floats)
+{
+    if (floats <= 0) return;
+    span added = span_of(start, floats);
+    span *last = ahead->count > ahead->done ? &ahead->spans[ahead->count - 1] : NULL;
+    if (last && added.next >= last->next && added.next <= last->end)
+        last->end = FSL_MAX(last->end, added.end);
+    else if (ahead->count < (int)FSL_COUNT(ahead->spans))
+        ahead->spans[ahead->count++] = added;
+}
+
+/* Takes from the front of `from` what `beats` prefetches, `step` bytes apart, will cover. */
+static stream take(span *from, uintptr_t step, uintptr_t beats)
+{
+    stream taken = {from->next - step, step};
+    from->next += step * beats;
+    return taken;
+}
+
+static stream take_later(lookahead *later, unsigned beats, stream idle)
+{
+    if (!later || later->done == later->count) return idle;
+    span *front = &later->spans[later->done];
+    uintptr_t left = front->end - front->next;
+    if (left > (uintptr_t)beats * LINE_BYTES) return take(front, LINE_BYTES, beats);
+    later->done++;
+    return take(front, FSL_CEIL_DIV(left, beats), beats);
+}
+
+void gemm(const gemm_args *p)
+{
+    int groups = FSL_CEIL_DIV(p->rows, GEMM_ROWS);
+    if (!groups) return;
+    unsigned beats = FSL_MAX(p->inner / BEAT, 1);
+    stream idle = {(uintptr_t)p, 0};
+    span next = p->next;
+    uintptr_t pace = FSL_MIN(LINE_BYTES, FSL_CEIL_DIV(next.end - next.next, (uintptr_t)beats * groups));
+    int first_kernel = (FSL_CEIL_DIV(p->columns, LANES) - 1) * GEMM_ROWS;
+    /* Groups of equal height: a last one of a row or two would wait on its loads. */
+    int height = p->rows / groups;
+    int taller = p->rows % groups;
+    for (ptrdiff_t g = 0, row = 0; g < groups; g++) {
+        int rows = height + (g < taller);
+        row_group group = {p->a + row * p->a_row, p->c + row * p->c_row,
+                           pace ? take(&next, pace, beats) : idle, take_later(p->later, beats, idle)};
+        group_kernels[first_kernel + rows - 1](p, &group);
+        row += rows;
+    }
+}

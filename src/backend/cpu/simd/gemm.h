@@ -1,0 +1,47 @@
+/* The matrix product under every convolution. While it computes, it fetches what will be needed next. */
+#ifndef FSL_BACKEND_CPU_SIMD_GEMM_H
+#define FSL_BACKEND_CPU_SIMD_GEMM_H
+
+#include "backend/cpu/simd/vector.h"
+
+enum { GEMM_ROWS = 6 }; /* that are in registers at once */
+
+typedef struct {
+    uintptr_t next, end;
+} span;
+
+/* A queue of memory to bring into the cache. What does not fit in it is left to the processor. */
+typedef struct {
+    int count, done;
+    span spans[48];
+} lookahead;
+
+INLINE span span_of(const float *start, int64_t floats)
+{
+    return (span){(uintptr_t)start, (uintptr_t)start + sizeof(float) * floats};
+}
+
+void lookahead_add(lookahead *ahead, const float *start, int64_t floats) SIMD_SYMBOL(lookahead_add);
+
+/* c[rows][columns] = a[rows][inner] b[inner][columns], plus c if `accumulate`. There are at most PANEL
+ * columns, and the rows of b are read in whole vectors. A result depends on nothing but its own row of a and
+ * column of b, so it has the same bits however the work is divided. */
+typedef struct {
+    int rows, columns, inner;
+    const float *a, *b;
+    float *c;
+    ptrdiff_t a_row, a_step, b_row, c_row; /* in floats; `a_step` is along the inner dimension */
+    bool accumulate;
+    span next;        /* optional: what the next product reads, fetched evenly during this one */
+    lookahead *later; /* optional */
+} gemm_args;
+
+void gemm(const gemm_args *p) SIMD_SYMBOL(gemm);
+
+/* A length for rows of `floats` that spreads a column over the cache's sets: an odd number of lines. */
+INLINE ptrdiff_t spread_row(int64_t floats)
+{
+    return ((floats + LINE_FLOATS - 1) / LINE_FLOATS | 1) * LINE_FLOATS;
+}
+
+#endif

@@ -1,0 +1,61 @@
+#include "backend/cpu/simd/pack.h"
+
+#include "base/numbers.h"
+
+/* Of at most LANES rows and columns. `kept` lanes of each new row are stored; those past `rows` are 0. */
+INLINE void transpose_square(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row, int rows,
+                             int columns, int kept)
+{
+    vec square[LANES];
+    UNROLLED
+    for (int r = 0; r < LANES; r++)
+        square[r] = r < rows ? vec_load_some(from + r * from_row, columns) : vec_all(0);
+    vec_transpose(square);
+    UNROLLED
+    for (int c = 0; c < LANES; c++)
+        if (c < columns) vec_store_some(to + c * to_row, square[c], kept);
+}
+
+static void transpose_padded(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row, int rows,
+                             int columns, int padded_rows)
+{
+    for (int r = 0; r < rows; r += LANES)
+        for (int c = 0; c < columns; c += LANES) {
+            float *corner = to + c * to_row + r;
+            if (rows - r >= LANES && columns - c >= LANES)
+                transpose_square(corner, to_row, from + r * from_row + c, from_row, LANES, LANES, LANES);
+            else
+                transpose_square(corner, to_row, from + r * from_row + c, from_row, rows - r, columns - c,
+                                 padded_rows - r);
+        }
+}
+
+void transpose_matrix(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row, int rows,
+                      int columns)
+{
+    transpose_padded(to, to_row, from, from_row, rows, columns, rows);
+}
+
+void pack_panel(float *to, const float *from, ptrdiff_t from_row, bool transposed, int rows, int columns)
+{
+    if (transposed) {
+        // NOLINTNEXTLINE(readability-suspicious-call-argument): the source has a row for each column
+        transpose_padded(to, PANEL, from, from_row, columns, rows, PANEL);
+        return;
+    }
+    for (ptrdiff_t r = 0; r < rows; r++)
+        for (int c = 0; c < columns; c += LANES)
+            vec_store(to + r * PANEL + c, vec_load_some(from + r * from_row + c, columns - c));
+}
+
+void pack_tap(float *to, const fsl_conv_problem *problem, const float *plain, int tap, fsl_range sources,
+              int panel)
+{
+    const fsl_window *w = &problem->window;
+    bool forward = problem->direction == FSL_CONV_FORWARD;
+    ptrdiff_t filter = (ptrdiff_t)w->kernel * w->kernel * w->in_channels;
+    int64_t out = forward ? (int64_t)panel * PANEL : sources.first;
+    int64_t in = forward ? sources.first : (int64_t)panel * PANEL;
+    pack_panel(to, plain + out * filter + (int64_t)tap * w->in_channels + in, filter, forward,
+               (int)sources.count, panel_width(forward ? w->out_channels : w->in_channels, panel));
+}

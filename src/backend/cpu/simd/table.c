@@ -1,0 +1,110 @@
+/* The table of kernels, and the convolution algorithms that the planner chooses from. */
+#include <assert.h>
+
+#include "backend/cpu/simd.h"
+#include "backend/cpu/simd/conv.h"
+#include "backend/cpu/simd/layers.h"
+#include "backend/reference/loops.h"
+
+typedef struct {
+    const char *name;
+    bool lean;
+    const conv_method *method, *weight_grad_method;
+    bool (*supports)(const fsl_window *window); /* or NULL for every window */
+} algorithm;
+
+static bool winograd_supports(const fsl_window *window)
+{
+    return window->kernel == 3 && window->stride == 1;
+}
+
+static const algorithm algorithms[] = {
+    {"direct, lean", true, &direct_method, &direct_weight_grad_method, NULL},
+    {"direct", false, &direct_method, NULL, NULL},
+    {"winograd, lean", true, &winograd_method, &winograd_weight_grad_method, winograd_supports},
+    {"winograd", false, &winograd_method, &winograd_weight_grad_method, winograd_supports},
+};
+_Static_assert(FSL_COUNT(algorithms) <= FSL_MAX_CONV_ALGORITHMS, "the planner has no room for them all");
+
+/* NULL if the problem's algorithm does not support it. */
+static const conv_method *method_for(conv_task *task, const fsl_conv_problem *problem, int threads)
+{
+    assert(problem->algorithm >= 0 && problem->algorithm < (int)FSL_COUNT(algorithms));
+    const algorithm *a = &algorithms[problem->algorithm];
+    *task = (conv_task){*problem, a->lean, threads};
+    if (a->supports && !a->supports(&problem->window)) return NULL;
+    return problem->direction == FSL_CONV_WEIGHT_GRAD ? a->weight_grad_method : a->method;
+}
+
+static void conv_cost(fsl_conv_cost *out, const fsl_conv_problem *problem, int threads)
+{
+    conv_task task;
+    const conv_method *method = method_for(&task, problem, threads);
+    *out = (fsl_conv_cost){0};
+    if (!method) return;
+    *out = (fsl_conv_cost){.supported = true, .name = algorithms[problem->algorithm].name, .fuses = true};
+    method->cost(out, &task);
+    out->seconds += fsl_call_seconds(threads);
+}
+
+static bool conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)
+{
+    conv_task task;
+    return method_for(&task, problem, fsl_host_threads(be)) ||
+           fsl_fail(err, "the algorithm '%s' cannot run this convolution",
+                    algorithms[problem->algorithm].name);
+}
+
+static bool conv_pack(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
+{
+    (void)err;
+    conv_task task;
+    const conv_method *method = method_for(&task, &args->problem, fsl_host_threads(be));
+    assert(method && !task.lean);
+    method->pack(be, &task, args);
+    return true;
+}
+
+static bool conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
+{
+    (void)err;
+    conv_task task;
+    const conv_method *method = method_for(&task, &args->problem, fsl_host_threads(be));
+    assert(method);
+    method->run(be, &task, args);
+    return true;
+}
+
+extern const fsl_simd simd_table SIMD_SYMBOL(table);
+
+const fsl_simd simd_table = {
+    .kernels =
+        {
+            .unpack = simd_unpack,
+            .copy = simd_copy,
+            .transpose = simd_transpose,
+            .normalize = simd_normalize,
+            .activation_grad = simd_activation_grad,
+            .add_moments = simd_add_moments,
+            .finish_moments = fsl_reference_finish_moments,
+            .add_norm_sums = simd_add_norm_sums,
+            .finish_norm_sums = fsl_reference_finish_norm_sums,
+            .norm_grad = simd_norm_grad,
+            .max_pool = simd_max_pool,
+            .max_pool_grad = simd_max_pool_grad,
+            .average_pool = simd_average_pool,
+            .average_pool_grad = simd_average_pool_grad,
+            .conv_build = conv_build,
+            .conv_prepare = conv_pack,
+            .conv_run = conv_run,
+            .conv_finish = conv_pack,
+            .matmul = simd_matmul,
+            .proto_logits = fsl_reference_proto_logits,
+            .proto_grad = fsl_reference_proto_grad,
+            .cross_entropy = fsl_reference_cross_entropy,
+            .fold_gradient = simd_fold_gradient,
+            .update_weights = simd_update_weights,
+        },
+    .conv_algorithms = FSL_COUNT(algorithms),
+    .conv_cost = conv_cost,
+};

@@ -1,0 +1,175 @@
+/* All that differs between instruction sets. The rest of this folder is written in terms of `vec`, and is
+ * compiled once for each set. */
+#ifndef FSL_BACKEND_CPU_SIMD_VECTOR_H
+#define FSL_BACKEND_CPU_SIMD_VECTOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+/* LANES floats make a vector. A product keeps 6 rows of PANEL_VECTORS in registers. FMA_CYCLES is the
+ * modelled time of one vector's multiply-add. ZIP_LOW and ZIP_HIGH interleave the halves of two vectors. */
+#if defined(FSL_SIMD_AVX512)
+#define SIMD_PREFIX "fsl_simd_avx512_"
+#define LANES 16
+#define PANEL_VECTORS 4
+#define FMA_CYCLES 1.0
+#define ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#elif defined(FSL_SIMD_AVX2)
+#define SIMD_PREFIX "fsl_simd_avx2_"
+#define LANES 8
+#define PANEL_VECTORS 2
+#define FMA_CYCLES 0.55
+#define ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
+#define ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
+#else
+#define SIMD_PREFIX "fsl_simd_baseline_"
+#define LANES 4
+#define PANEL_VECTORS 2
+#define FMA_CYCLES 0.7
+#define ZIP_LOW 0, 4, 1, 5
+#define ZIP_HIGH 2, 6, 3, 7
+#endif
+
+enum { PANEL = PANEL_VECTORS * LANES, LINE_BYTES = 64, LINE_FLOATS = 16 };
+
+/* Follows the declaration of anything that these files share, to give each compilation its own symbol. */
+#define SIMD_SYMBOL(name) __asm__(SIMD_PREFIX #name)
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef int32_t vec_mask __attribute__((vector_size(4 * LANES)));
+typedef double vec_wide __attribute__((vector_size(8 * LANES)));
+
+INLINE vec vec_all(float value)
+{
+    return value - (vec){0};
+}
+
+INLINE vec vec_load(const float *from)
+{
+    vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void vec_store(float *to, vec v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+/* The first `count` lanes, or all if there are fewer; the others read as 0. */
+INLINE vec vec_load_some(const float *from, int64_t count)
+{
+    if (__builtin_expect(count >= LANES, 1)) return vec_load(from);
+#if defined(FSL_SIMD_AVX512)
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+#elif defined(FSL_SIMD_AVX2)
+    return _mm256_maskload_ps(from, (__m256i)((vec_mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
+#else
+    return (vec){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+#endif
+}
+
+INLINE void vec_store_some(float *to, vec v, int64_t count)
+{
+    if (__builtin_expect(count >= LANES, 1)) {
+        vec_store(to, v);
+        return;
+    }
+#if defined(FSL_SIMD_AVX512)
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), v);
+#elif defined(FSL_SIMD_AVX2)
+    _mm256_maskstore_ps(to, (__m256i)((vec_mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count), v);
+#else
+    to[0] = v[0];
+    if (count > 1) to[1] = v[1];
+    if (count > 2) to[2] = v[2];
+#endif
+}
+
+/* a * b + c, rounded once wherever the processor can. */
+INLINE vec vec_fma(vec a, vec b, vec c)
+{
+#if defined(FSL_SIMD_AVX512)
+    return _mm512_fmadd_ps(a, b, c);
+#elif defined(FSL_SIMD_AVX2)
+    return _mm256_fmadd_ps(a, b, c);
+#elif defined(__aarch64__)
+    return vfmaq_f32(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+INLINE vec vec_sqrt(vec v)
+{
+#if defined(FSL_SIMD_AVX512)
+    return _mm512_sqrt_ps(v);
+#elif defined(FSL_SIMD_AVX2)
+    return _mm256_sqrt_ps(v);
+#else
+    return (vec){__builtin_sqrtf(v[0]), __builtin_sqrtf(v[1]), __builtin_sqrtf(v[2]), __builtin_sqrtf(v[3])};
+#endif
+}
+
+INLINE vec vec_select(vec_mask mask, vec if_set, vec otherwise)
+{
+    return (vec)((mask & (vec_mask)if_set) | (~mask & (vec_mask)otherwise));
+}
+
+INLINE vec_mask vec_is_nan(vec v)
+{
+    return v != v; // NOLINT(misc-redundant-expression)
+}
+
+/* test > 0 ? v : slope * v */
+INLINE vec vec_gate(vec test, vec v, vec slope)
+{
+#if defined(FSL_SIMD_AVX512)
+    return _mm512_mask_mul_ps(v, _mm512_cmp_ps_mask(test, vec_all(0), _CMP_NGT_UQ), v, slope);
+#else
+    return vec_select(test > 0, v, v * slope);
+#endif
+}
+
+#ifdef __clang__
+#define VEC_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define VEC_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vec_mask){__VA_ARGS__})
+#endif
+
+/* Each perfect shuffle moves one bit of the row's number into the lane's. */
+INLINE void vec_transpose(vec rows[LANES])
+{
+    UNROLLED
+    for (int round = 0; round < __builtin_ctz(LANES); round++) {
+        vec zipped[LANES];
+        UNROLLED
+        for (ptrdiff_t i = 0; i < LANES / 2; i++) {
+            zipped[2 * i] = VEC_SHUFFLE(rows[i], rows[i + LANES / 2], ZIP_LOW);
+            zipped[2 * i + 1] = VEC_SHUFFLE(rows[i], rows[i + LANES / 2], ZIP_HIGH);
+        }
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            rows[i] = zipped[i];
+    }
+}
+
+/* Asks for the line at an address that need not be valid. */
+INLINE void prefetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
+#endif

@@ -1,0 +1,258 @@
+/* Winograd's F(4 x 4, 3 x 3), forward and for the data gradient, which is the convolution of dy with the
+ * weights turned by half a circle. At each of 36 positions, results[tile] = data[tile] x weights. */
+#include "backend/cpu/simd/winograd_tiles.h"
+
+enum { LEAN_DEPTH = 64 }; /* source channels whose weights the lean form transforms at a time */
+
+typedef struct {
+    int sources, targets; /* channels */
+    int padding;
+    tiling grid;
+    int64_t tiles;
+    int block;           /* the most tiles at a time */
+    transformed weights; /* of one panel, with a row for each source channel */
+} shape;
+
+static shape shape_of(const conv_task *task)
+{
+    const fsl_window *w = &task->problem.window;
+    shape s = task->problem.direction == FSL_CONV_FORWARD
+                  ? (shape){.sources = w->in_channels,
+                            .targets = w->out_channels,
+                            .padding = w->padding,
+                            .grid = tiling_of(w->out_height, w->out_width)}
+                  : (shape){.sources = w->out_channels,
+                            .targets = w->in_channels,
+                            .padding = TAPS - 1 - w->padding,
+                            .grid = tiling_of(w->in_height, w->in_width)};
+    s.tiles = (int64_t)task->problem.images * s.grid.per_image;
+    s.block = task->lean ? 48 : s.sources <= 64 ? 24 : 48;
+    s.weights = transformed_shape(task->lean ? FSL_MIN(LEAN_DEPTH, s.sources) : s.sources, PANEL);
+    return s;
+}
+
+/* A worker's workspace, in floats: the data, the results and, if lean, weights. */
+typedef struct {
+    transformed data, results;
+    int64_t results_at, weights_at, size;
+} layout;
+
+static layout layout_of(const conv_task *task, const shape *s, split parts)
+{
+    int64_t block = FSL_MIN(s->block, FSL_CEIL_DIV(s->tiles, parts.rows));
+    layout l = {.data = transformed_shape(block, spread_row(s->sources)),
+                .results = transformed_shape(block, PANEL)};
+    l.results_at = POSITIONS * l.data.position;
+    l.weights_at = l.results_at + POSITIONS * l.results.position;
+    l.size = l.weights_at + (task->lean ? POSITIONS * s->weights.position : 0);
+    return l;
+}
+
+static double worker_seconds(const conv_task *task, split parts)
+{
+    shape s = shape_of(task);
+    int64_t tiles = FSL_CEIL_DIV(s.tiles, parts.rows);
+    int64_t blocks = FSL_CEIL_DIV(tiles, s.block);
+    int64_t panels = FSL_CEIL_DIV(panel_count(s.targets), parts.panels);
+    double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.targets, LANES));
+    double filters = (double)blocks * s.sources * columns;
+    double products = product_seconds((double)tiles * s.grid.positions, columns, s.sources);
+    double weights = task->lean
+                         ? lines_seconds(filters, 250)
+                         : fsl_memory_seconds(sizeof(float) * POSITIONS * filters, worker_count(parts));
+    return (task->lean ? products + weights : FSL_MAX(products, weights) + 0.1 * weights) +
+           lines_seconds((double)tiles * (double)fsl_round_up(s.sources, LANES), 300) +
+           lines_seconds((double)tiles * columns, 250);
+}
+
+static split split_of(const conv_task *task, const shape *s)
+{
+    split most = {(int)FSL_MIN(FSL_CEIL_DIV(s->tiles, GEMM_ROWS), task->threads), panel_count(s->targets), 1};
+    return fastest_split(task, most, worker_seconds);
+}
+
+static void winograd_cost(fsl_conv_cost *out, const conv_task *task)
+{
+    shape s = shape_of(task);
+    split parts = split_of(task, &s);
+    out->workspace_bytes = fsl_size_mul(layout_of(task, &s, parts).size, sizeof(float) * worker_count(parts));
+    out->seconds = worker_seconds(task, parts);
+    if (task->lean) return;
+    out->packed_bytes = fsl_size_mul(s.weights.position, sizeof(float) * POSITIONS * panel_count(s.targets));
+    out->pack_seconds = fsl_memory_seconds(2.0 * (double)out->packed_bytes / task->threads, task->threads);
+}
+
+enum { FILTER_ROWS = 16 };
+
+/* G g G' for one vector of filters, whose taps are FILTER_ROWS * PANEL floats apart. */
+INLINE void transform_filters(float *to, ptrdiff_t position, const float *taps)
+{
+    vec half[POINTS][TAPS];
+    UNROLLED
+    for (ptrdiff_t j = 0; j < TAPS; j++) {
+        vec column[TAPS];
+        UNROLLED
+        for (ptrdiff_t i = 0; i < TAPS; i++)
+            column[i] = vec_load(taps + (i * TAPS + j) * FILTER_ROWS * PANEL);
+        taps_to_points(&half[0][j], TAPS, column);
+    }
+    UNROLLED
+    for (int i = 0; i < POINTS; i++) {
+        vec points[POINTS];
+        taps_to_points(points, 1, half[i]);
+        UNROLLED
+        for (int j = 0; j < POINTS; j++, to += position)
+            vec_store(to, points[j]);
+    }
+}
+
+/* The first row of `to` is for the first of `sources`. */
+static void transform_weights(transformed to, const fsl_conv_problem *problem, const float *plain,
+                              fsl_range sources, int panel)
+{
+    bool forward = problem->direction == FSL_CONV_FORWARD;
+    int width = panel_width(forward ? problem->window.out_channels : problem->window.in_channels, panel);
+    _Alignas(LINE_BYTES) float taps[TAPS * TAPS][FILTER_ROWS * PANEL];
+    for (int64_t done = 0; done < sources.count; done += FILTER_ROWS) {
+        fsl_range some = {sources.first + done, FSL_MIN(FILTER_ROWS, sources.count - done)};
+        for (int tap = 0; tap < TAPS * TAPS; tap++)
+            pack_tap(taps[tap], problem, plain, forward ? tap : TAPS * TAPS - 1 - tap, some, panel);
+        for (int64_t row = 0; row < some.count; row++)
+            for (int c = 0; c < width; c += LANES)
+                transform_filters(to.data + (done + row) * PANEL + c, to.position,
+                                  (const float *)taps + row * PANEL + c);
+    }
+}
+
+static transformed packed_panel(const shape *s, void *packed, int64_t panel)
+{
+    return transformed_at(s->weights, (float *)packed + panel * POSITIONS * s->weights.position);
+}
+
+typedef struct {
+    const fsl_conv_pack_args *args;
+    shape s;
+} pack_job;
+
+/* What is dealt out is groups of source channels within panels. */
+static void pack_groups(const void *context, fsl_pixel_run groups)
+{
+    const pack_job *job = context;
+    int first = groups.first * FILTER_ROWS;
+    transformed to = packed_panel(&job->s, job->args->packed, groups.image);
+    to.data += first * to.row;
+    transform_weights(to, &job->args->problem, job->args->plain,
+                      (fsl_range){first, FSL_MIN(groups.count * FILTER_ROWS, job->s.sources - first)},
+                      groups.image);
+}
+
+static void winograd_pack(const fsl_backend *be, const conv_task *task, const fsl_conv_pack_args *args)
+{
+    pack_job job = {args, shape_of(task)};
+    fsl_extent groups = {panel_count(job.s.targets), FSL_CEIL_DIV(job.s.sources, FILTER_ROWS),
+                         POSITIONS * FILTER_ROWS * PANEL};
+    fsl_parallel_pixels(be, groups, pack_groups, &job);
+}
+
+typedef struct {
+    const conv_task *task;
+    const fsl_conv_args *args;
+    feature_map source, target;
+    shape s;
+    split parts;
+    layout l;
+} winograd_job;
+
+typedef struct {
+    const winograd_job *job;
+    transformed data, results, weights;
+    const tile_block *block;
+    lookahead ahead;
+} winograd_worker;
+
+static void multiply_positions(winograd_worker *self, transformed weights, fsl_range sources, int panel)
+{
+    gemm_args p = {.columns = panel_width(self->job->s.targets, panel),
+                   .inner = (int)sources.count,
+                   .a_row = self->data.row,
+                   .a_step = 1,
+                   .b_row = PANEL,
+                   .c_row = PANEL,
+                   .accumulate = sources.first > 0,
+                   .later = &self->ahead};
+    for (int position = 0; position < POSITIONS; position++) {
+        p.rows = rows_at(self->block, position);
+        p.a = self->data.data + position * self->data.position + sources.first;
+        p.b = weights.data + position * weights.position;
+        p.c = self->results.data + position * self->results.position;
+        p.next = span_of(p.b + weights.position, weights.position);
+        gemm(&p);
+    }
+}
+
+static void multiply_panel(winograd_worker *self, int panel)
+{
+    const winograd_job *job = self->job;
+    if (!job->task->lean) {
+        multiply_positions(self, packed_panel(&job->s, job->args->weights, panel),
+                           (fsl_range){0, job->s.sources}, panel);
+        return;
+    }
+    for (int first = 0; first < job->s.sources; first += LEAN_DEPTH) {
+        fsl_range sources = {first, FSL_MIN(LEAN_DEPTH, job->s.sources - first)};
+        transform_weights(self->weights, &job->task->problem, job->args->weights, sources, panel);
+        multiply_positions(self, self->weights, sources, panel);
+    }
+}
+
+static void look_ahead(winograd_worker *self, const tile_block *next)
+{
+    const winograd_job *job = self->job;
+    self->ahead.count = self->ahead.done = 0;
+    if (job->parts.panels == 1) {
+        look_ahead_to_tiles(&self->ahead, self->block, &job->target, job->target.images, 0, TILE);
+        look_ahead_to_tiles(&self->ahead, self->block, &job->target, job->target.residual, 0, TILE);
+    }
+    look_ahead_to_tiles(&self->ahead, next, &job->source, job->source.images, job->s.padding, POINTS);
+}
+
+static void convolve_cell(const void *context, int worker)
+{
+    const winograd_job *job = context;
+    split cell = cell_of(job->parts, worker);
+    fsl_range tiles = fsl_share(job->s.tiles, job->parts.rows, cell.rows);
+    fsl_range panels = fsl_share(panel_count(job->s.targets), job->parts.panels, cell.panels);
+    float *workspace = (float *)job->args->workspace + worker * job->l.size;
+    winograd_worker self = {.job = job,
+                            .data = transformed_at(job->l.data, workspace),
+                            .results = transformed_at(job->l.results, workspace + job->l.results_at),
+                            .weights = transformed_at(job->s.weights, workspace + job->l.weights_at)};
+    int64_t count = FSL_CEIL_DIV(tiles.count, job->s.block);
+    tile_block blocks[2];
+    list_tiles(&blocks[0], &job->s.grid, fsl_part_of(tiles, count, 0));
+    for (int64_t b = 0; b < count; b++) {
+        self.block = &blocks[b % 2];
+        tile_block *next = &blocks[1 - b % 2];
+        list_tiles(next, &job->s.grid, b + 1 < count ? fsl_part_of(tiles, count, b + 1) : (fsl_range){0});
+        transform_data(self.data, self.block, &job->source, job->s.padding, (fsl_range){0, job->s.sources});
+        look_ahead(&self, next);
+        for (int panel = (int)panels.first; panel < fsl_range_end(panels); panel++) {
+            multiply_panel(&self, panel);
+            write_outputs(self.results, self.block, &job->target, panel, worker);
+        }
+    }
+}
+
+static void winograd_run(const fsl_backend *be, const conv_task *task, const fsl_conv_args *args)
+{
+    winograd_job job = {.task = task,
+                        .args = args,
+                        .source = source_of(args),
+                        .target = target_of(args),
+                        .s = shape_of(task)};
+    job.parts = split_of(task, &job.s);
+    job.l = layout_of(task, &job.s, job.parts);
+    fsl_parallel(be, worker_count(job.parts), convolve_cell, &job);
+}
+
+const conv_method winograd_method = {winograd_cost, winograd_run, winograd_pack};

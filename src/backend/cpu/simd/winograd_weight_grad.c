@@ -1,0 +1,261 @@
+/* Winograd's weight gradient. At each of 36 positions, sums[out][in] += dy[tile][out] x data[tile][in].
+ *
+ * The packed form keeps those sums from call to call, [copy][panel][position][out][PANEL], and returns to
+ * the 3 x 3 taps once, at the end. Workers that share out the tiles have a copy each. The lean form returns
+ * to the taps after each block. */
+#include "backend/cpu/simd/winograd_tiles.h"
+
+enum { LEAN_OUTS = 48 }; /* output channels whose sums the lean form holds at a time */
+
+typedef struct {
+    int ins, outs;
+    tiling grid;
+    int64_t tiles;
+    int block;        /* the most tiles at a time */
+    transformed sums; /* of one panel, with a row for each output channel */
+} shape;
+
+static shape shape_of(const conv_task *task)
+{
+    const fsl_window *w = &task->problem.window;
+    shape s = {
+        .ins = w->in_channels, .outs = w->out_channels, .grid = tiling_of(w->out_height, w->out_width)};
+    s.tiles = (int64_t)task->problem.images * s.grid.per_image;
+    s.block = 64;
+    s.sums = transformed_shape(task->lean ? FSL_MIN(LEAN_OUTS, s.outs) : s.outs, PANEL);
+    return s;
+}
+
+/* A worker's workspace, in floats: its channels of dy, a panel of the data and, if lean, sums. */
+typedef struct {
+    transformed dy, data;
+    int64_t data_at, sums_at, size;
+} layout;
+
+static layout layout_of(const conv_task *task, const shape *s, split parts)
+{
+    int64_t block = FSL_MIN(s->block, FSL_CEIL_DIV(s->tiles, parts.rows));
+    layout l = {.dy = transformed_shape(block, spread_row(FSL_CEIL_DIV(s->outs, parts.outs))),
+                .data = transformed_shape(block, PANEL)};
+    l.data_at = POSITIONS * l.dy.position;
+    l.sums_at = l.data_at + POSITIONS * l.data.position;
+    l.size = l.sums_at + (task->lean ? POSITIONS * s->sums.position : 0);
+    return l;
+}
+
+static double worker_seconds(const conv_task *task, split parts)
+{
+    shape s = shape_of(task);
+    int64_t tiles = FSL_CEIL_DIV(s.tiles, parts.rows);
+    int64_t blocks = FSL_CEIL_DIV(tiles, s.block);
+    int64_t panels = FSL_CEIL_DIV(panel_count(s.ins), parts.panels);
+    int outs = FSL_CEIL_DIV(s.outs, parts.outs);
+    double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.ins, LANES));
+    double filters = (double)blocks * outs * columns;
+    double products =
+        product_seconds(outs, columns, (double)tiles * s.grid.positions + 5.0 * POSITIONS * (double)blocks);
+    double sums = task->lean ? lines_seconds(filters, 200)
+                             : fsl_memory_seconds(sizeof(float) * POSITIONS * filters, worker_count(parts));
+    return (task->lean ? products + sums : FSL_MAX(products, sums) + 0.2 * sums) +
+           lines_seconds((double)tiles * columns, 300) +
+           lines_seconds((double)tiles * (double)fsl_round_up(outs, LANES), 200);
+}
+
+/* The copies must not depend on the call's size, so the packed form is split as for a typical call. */
+static split split_of(const conv_task *task, const shape *s)
+{
+    enum { TYPICAL_TILES = 128, MOST_COPIED_FILTERS = 128 * 128 };
+    split most = {1, panel_count(s->ins), FSL_CEIL_DIV(s->outs, LANES)};
+    if (task->lean) return fastest_split(task, most, worker_seconds);
+    conv_task typical = *task;
+    typical.problem.images = FSL_CEIL_DIV(TYPICAL_TILES * task->threads, s->grid.per_image);
+    int64_t copies = (int64_t)MOST_COPIED_FILTERS * task->threads / ((int64_t)s->ins * s->outs);
+    most.rows = (int)FSL_MAX(1, FSL_MIN(copies, task->threads));
+    return fastest_split(&typical, most, worker_seconds);
+}
+
+static int64_t copy_floats(const shape *s)
+{
+    return (int64_t)panel_count(s->ins) * POSITIONS * s->sums.position;
+}
+
+static void weight_grad_cost(fsl_conv_cost *out, const conv_task *task)
+{
+    shape s = shape_of(task);
+    split parts = split_of(task, &s);
+    out->workspace_bytes = fsl_size_mul(layout_of(task, &s, parts).size, sizeof(float) * worker_count(parts));
+    out->seconds = worker_seconds(task, parts);
+    if (task->lean) return;
+    out->packed_bytes = fsl_size_mul(copy_floats(&s), sizeof(float) * parts.rows);
+    out->pack_seconds = fsl_memory_seconds(1.5 * (double)out->packed_bytes / task->threads, task->threads);
+}
+
+/* G' u G for one vector of filters, whose taps are `ins` floats apart. */
+INLINE void write_filters(float *to, ptrdiff_t ins, const float *sums, ptrdiff_t position, int count,
+                          bool accumulate)
+{
+    vec half[TAPS][POINTS];
+    UNROLLED
+    for (ptrdiff_t j = 0; j < POINTS; j++) {
+        vec column[POINTS];
+        UNROLLED
+        for (ptrdiff_t i = 0; i < POINTS; i++)
+            column[i] = vec_load(sums + (i * POINTS + j) * position);
+        points_to_taps(&half[0][j], POINTS, column);
+    }
+    UNROLLED
+    for (int i = 0; i < TAPS; i++) {
+        vec taps[TAPS];
+        points_to_taps(taps, 1, half[i]);
+        UNROLLED
+        for (int j = 0; j < TAPS; j++, to += ins)
+            vec_store_some(to, accumulate ? taps[j] + vec_load_some(to, count) : taps[j], count);
+    }
+}
+
+/* The first row of `sums` is for the first of `outs`. */
+static void write_gradient(float *plain, int ins, transformed sums, fsl_range outs, int64_t panel,
+                           bool accumulate)
+{
+    int width = panel_width(ins, panel);
+    for (int64_t row = 0; row < outs.count; row++)
+        for (int c = 0; c < width; c += LANES)
+            write_filters(plain + (outs.first + row) * TAPS * TAPS * ins + panel * PANEL + c, ins,
+                          sums.data + row * PANEL + c, sums.position, width - c, accumulate);
+}
+
+static transformed packed_sums(const shape *s, void *packed, int copy, int64_t panel, int64_t first_out)
+{
+    return transformed_at(s->sums, (float *)packed + copy * copy_floats(s) +
+                                       panel * POSITIONS * s->sums.position + first_out * PANEL);
+}
+
+typedef struct {
+    const fsl_conv_pack_args *args;
+    shape s;
+    int copies;
+} finish_job;
+
+/* What is dealt out is output channels within panels. */
+static void finish_outs(const void *context, fsl_pixel_run run)
+{
+    const finish_job *job = context;
+    for (int copy = 0; copy < job->copies; copy++)
+        write_gradient(job->args->plain, job->s.ins,
+                       packed_sums(&job->s, job->args->packed, copy, run.image, run.first),
+                       (fsl_range){run.first, run.count}, run.image, copy > 0);
+}
+
+static void weight_grad_finish(const fsl_backend *be, const conv_task *task, const fsl_conv_pack_args *args)
+{
+    finish_job job = {.args = args, .s = shape_of(task)};
+    job.copies = split_of(task, &job.s).rows;
+    fsl_parallel_pixels(be, (fsl_extent){panel_count(job.s.ins), job.s.outs, POSITIONS * PANEL}, finish_outs,
+                        &job);
+}
+
+typedef struct {
+    const conv_task *task;
+    const fsl_conv_args *args;
+    feature_map x, dy;
+    shape s;
+    split parts;
+    layout l;
+} grad_job;
+
+typedef struct {
+    const grad_job *job;
+    int copy;
+    fsl_range outs;
+    transformed dy, data, sums;
+    const tile_block *block;
+    lookahead ahead;
+} grad_worker;
+
+/* `outs` counts from the worker's first. */
+static void multiply_positions(grad_worker *self, transformed sums, fsl_range outs, int64_t panel,
+                               bool accumulate)
+{
+    gemm_args p = {.rows = (int)outs.count,
+                   .columns = (int)fsl_round_up(panel_width(self->job->s.ins, panel), LANES),
+                   .a_row = 1,
+                   .a_step = self->dy.row,
+                   .b_row = PANEL,
+                   .c_row = PANEL,
+                   .accumulate = accumulate,
+                   .later = &self->ahead};
+    for (int position = 0; position < POSITIONS; position++) {
+        p.inner = rows_at(self->block, position);
+        if (!p.inner && accumulate) continue;
+        p.a = self->dy.data + position * self->dy.position + outs.first;
+        p.b = self->data.data + position * self->data.position;
+        p.c = sums.data + position * sums.position;
+        p.next = span_of(p.c + sums.position, outs.count * PANEL);
+        gemm(&p);
+    }
+}
+
+static void sum_panel(grad_worker *self, int64_t panel, bool accumulate)
+{
+    const grad_job *job = self->job;
+    transform_data(self->data, self->block, &job->x, job->task->problem.window.padding,
+                   (fsl_range){panel * PANEL, panel_width(job->s.ins, panel)});
+    if (!job->task->lean) {
+        transformed sums = packed_sums(&job->s, job->args->weights, self->copy, panel, self->outs.first);
+        multiply_positions(self, sums, (fsl_range){0, self->outs.count}, panel, accumulate);
+        return;
+    }
+    int64_t steps = FSL_CEIL_DIV(self->outs.count, LEAN_OUTS);
+    for (int64_t step = 0; step < steps; step++) {
+        multiply_positions(self, self->sums, fsl_share(self->outs.count, steps, step), panel, false);
+        write_gradient(job->args->weights, job->s.ins, self->sums, fsl_part_of(self->outs, steps, step),
+                       panel, accumulate);
+    }
+}
+
+static void look_ahead(grad_worker *self, const tile_block *next)
+{
+    const grad_job *job = self->job;
+    self->ahead.count = self->ahead.done = 0;
+    look_ahead_to_tiles(&self->ahead, next, &job->dy, job->dy.images, 0, TILE);
+    look_ahead_to_tiles(&self->ahead, next, &job->x, job->x.images, job->task->problem.window.padding,
+                        POINTS);
+}
+
+static void sum_cell(const void *context, int worker)
+{
+    const grad_job *job = context;
+    split cell = cell_of(job->parts, worker);
+    fsl_range tiles = fsl_share(job->s.tiles, job->parts.rows, cell.rows);
+    fsl_range panels = fsl_share(panel_count(job->s.ins), job->parts.panels, cell.panels);
+    float *workspace = (float *)job->args->workspace + worker * job->l.size;
+    grad_worker self = {.job = job,
+                        .copy = cell.rows,
+                        .outs = fsl_share(job->s.outs, job->parts.outs, cell.outs),
+                        .dy = transformed_at(job->l.dy, workspace),
+                        .data = transformed_at(job->l.data, workspace + job->l.data_at),
+                        .sums = transformed_at(job->s.sums, workspace + job->l.sums_at)};
+    /* A worker with no tiles still takes one block, which clears its copy in the first call. */
+    int64_t count = FSL_MAX(1, FSL_CEIL_DIV(tiles.count, job->s.block));
+    tile_block blocks[2];
+    list_tiles(&blocks[0], &job->s.grid, fsl_part_of(tiles, count, 0));
+    for (int64_t b = 0; b < count; b++) {
+        self.block = &blocks[b % 2];
+        tile_block *next = &blocks[1 - b % 2];
+        list_tiles(next, &job->s.grid, b + 1 < count ? fsl_part_of(tiles, count, b + 1) : (fsl_range){0});
+        transform_output_grads(self.dy, self.block, &job->dy, self.outs);
+        look_ahead(&self, next);
+        for (int64_t panel = panels.first; panel < fsl_range_end(panels); panel++)
+            sum_panel(&self, panel, b > 0 || !job->args->first);
+    }
+}
+
+static void weight_grad_run(const fsl_backend *be, const conv_task *task, const fsl_conv_args *args)
+{
+    grad_job job = {.task = task, .args = args, .x = x_of(args), .dy = y_of(args), .s = shape_of(task)};
+    job.parts = split_of(task, &job.s);
+    job.l = layout_of(task, &job.s, job.parts);
+    fsl_parallel(be, worker_count(job.parts), sum_cell, &job);
+}
+
+const conv_method winograd_weight_grad_method = {weight_grad_cost, weight_grad_run, weight_grad_finish};

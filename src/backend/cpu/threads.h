@@ -1,0 +1,47 @@
+/* Work is dealt out by a fixed rule, never taken as threads come free, so that sums repeat bit for bit. */
+#ifndef FSL_BACKEND_CPU_THREADS_H
+#define FSL_BACKEND_CPU_THREADS_H
+
+#include <stdint.h>
+
+#include "backend/backend.h"
+
+/* Calls work(job, i) for each i below `workers`, which is at most the back end's threads, and waits. */
+void fsl_parallel(const fsl_backend *be, int workers, void (*work)(const void *job, int worker),
+                  const void *job);
+
+/* How many workers it pays to wake for a pass over `floats`. */
+int fsl_workers_for(const fsl_backend *be, int64_t floats);
+
+typedef struct {
+    int64_t first, count;
+} fsl_range;
+
+/* One of `parts` runs of nearly equal length that make up `whole`. */
+static inline fsl_range fsl_part_of(fsl_range whole, int64_t parts, int64_t part)
+{
+    int64_t first = whole.count * part / parts;
+    return (fsl_range){whole.first + first, whole.count * (part + 1) / parts - first};
+}
+
+static inline fsl_range fsl_share(int64_t count, int64_t parts, int64_t part)
+{
+    return fsl_part_of((fsl_range){0, count}, parts, part);
+}
+
+static inline int64_t fsl_range_end(fsl_range range)
+{
+    return range.first + range.count;
+}
+
+/* Consecutive pixels of one image. */
+typedef struct {
+    int worker, image;
+    int first, count;
+} fsl_pixel_run;
+
+/* Deals out the pixels of `extent`, and calls `work` for each worker's run in each image. */
+void fsl_parallel_pixels(const fsl_backend *be, fsl_extent extent,
+                         void (*work)(const void *args, fsl_pixel_run run), const void *args);
+
+#endif

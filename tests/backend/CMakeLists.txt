@@ -1,0 +1,1 @@
+fsl_add_test(cpu fsl_backend)

@@ -1,0 +1,59 @@
+/* The CPU's kernels against the reference, for each instruction set that this processor runs. */
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/check/check.h"
+#include "backend/cpu/cpu.h"
+#include "testing.h"
+
+/* Tighter than the harness, which must also admit a GPU library's algorithms. */
+static void require_precise_convolutions(void *context, const fsl_check_result *result)
+{
+    const fsl_backend *be = context;
+    REQUIRE(result->passed, "%s: %s: %s", be->description, result->name, result->failure);
+    if (strncmp(result->name, "conv", strlen("conv")) == 0)
+        REQUIRE(result->worst_error <= 5e-6, "%s: %s is off by %g", be->description, result->name,
+                result->worst_error);
+}
+
+static void check_isa(fsl_isa isa)
+{
+    static const int thread_counts[] = {1, 2, 3, 7, 64};
+    if (isa > fsl_widest_isa()) skip();
+    for (size_t i = 0; i < FSL_COUNT(thread_counts); i++) {
+        fsl_error err;
+        fsl_backend *be;
+        REQUIRE_OK(fsl_cpu_open_isa(&be, thread_counts[i], isa, &err));
+        fsl_check_options options = {.report = require_precise_convolutions, .context = be};
+        fsl_check_summary summary;
+        REQUIRE_OK(fsl_check_backend(&summary, be, &options, &err));
+        REQUIRE(summary.checks > 0 && summary.failures == 0, "%d of %d checks failed", summary.failures,
+                summary.checks);
+        be->close(be);
+    }
+}
+
+TEST(baseline_matches_the_reference)
+{
+    check_isa(FSL_ISA_BASELINE);
+}
+
+TEST(avx2_matches_the_reference)
+{
+    check_isa(FSL_ISA_AVX2);
+}
+
+TEST(avx512_matches_the_reference)
+{
+    check_isa(FSL_ISA_AVX512);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(baseline_matches_the_reference),
+        cmocka_unit_test(avx2_matches_the_reference),
+        cmocka_unit_test(avx512_matches_the_reference),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
