@@ -1,0 +1,20 @@
+/* Opens the CUDA back end on the stand-in, which these tests link directly so as to see its counts. */
+#ifndef FSL_TESTS_CUDA_FIXTURE_H
+#define FSL_TESTS_CUDA_FIXTURE_H
+
+#include <stdlib.h>
+
+#include "backend/cuda/module.h"
+#include "cuda/standin/standin.h"
+#include "testing.h"
+
+fsl_backend *open_standin(bool tf32);
+
+/* Also requires that no rule was broken and that nothing is left on the device. */
+void close_standin(fsl_backend *be);
+
+/* A cmocka set-up that clears the stand-in's settings. */
+int reset_standin(void **state);
+#define TEST_ON_STANDIN(name) cmocka_unit_test_setup(name, reset_standin)
+
+#endif

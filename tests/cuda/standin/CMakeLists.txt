@@ -1,0 +1,71 @@
+# The fibers are written for x86-64, and the search for host pointers needs GCC's __builtin_clear_padding.
+enable_language(CXX)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU"
+   OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+  message(STATUS "The GPU stand-in is not built, because it needs x86-64 and g++ 11 or later")
+  return()
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;$<$<BOOL:${FSL_WERROR}>:-Werror>>")
+# The kernels must find our cuda_runtime.h before the toolkit's.
+include_directories(BEFORE include)
+
+get_target_property(backend_folder fsl_cuda SOURCE_DIR)
+get_target_property(backend_sources fsl_cuda SOURCES)
+list(TRANSFORM backend_sources PREPEND ${backend_folder}/)
+set(kernel_sources ${backend_sources})
+list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
+set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
+
+# The back end's own sources, with the stand-in in place of the CUDA runtime and cuBLAS.
+add_library(fsl_standin STATIC ${backend_sources}
+            blas.c convolve.c device.c dnn.c fibers.c memory.c nvml.c streams.c)
+target_include_directories(fsl_standin SYSTEM PUBLIC ${CuDNN_CUBLAS_INCLUDE_DIR})
+target_link_libraries(fsl_standin PUBLIC fsl_base CuDNN::cudnn PkgConfig::CARD_JSON ${CMAKE_DL_LIBS} stdc++)
+# Convolutions' operands are checked beforehand, and sanitising their loops would only slow every test.
+set_source_files_properties(convolve.c PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-sanitize=all")
+# A shadow stack would not follow the fibers.
+set_source_files_properties(fibers.c PROPERTIES COMPILE_OPTIONS -fcf-protection=none)
+set(wrapped cudnnCreate cudnnDestroy cudnnSetStream cudnnBackendCreateDescriptor cudnnBackendDestroyDescriptor
+            cudnnBackendSetAttribute cudnnBackendGetAttribute cudnnBackendFinalize cudnnBackendExecute
+            dlopen dlsym)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+target_link_options(fsl_standin INTERFACE ${wrapped})
+
+# A module for FSLTRAIN_CUDA_MODULE. `source` takes the place of the library's file with the same symbols.
+function(add_standin_module name source)
+  add_library(standin_${name} MODULE ${source})
+  target_link_libraries(standin_${name} PRIVATE fsl_standin)
+  target_link_options(standin_${name} PRIVATE LINKER:--undefined=fsl_cuda_module_table LINKER:--no-undefined
+                      LINKER:--version-script=${backend_folder}/exports.map)
+  set_target_properties(standin_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
+endfunction()
+
+add_standin_module(standin ${backend_folder}/module.c)
+
+# Builds the back end with one piece of its source replaced; test_planted_faults.sh expects each to be caught.
+function(plant_fault name file right wrong)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${backend_folder}/${file})
+  file(READ ${backend_folder}/${file} text)
+  string(REPLACE "${right}" "${wrong}" faulty "${text}")
+  if(faulty STREQUAL text)
+    message(WARNING "The fault ${name} is not planted, so its test will fail: ${file} lacks '${right}'")
+  endif()
+  string(REGEX REPLACE "\\.cu$" ".cpp" copy ${CMAKE_CURRENT_BINARY_DIR}/${name}_${file})
+  file(WRITE ${copy}.new "${faulty}")
+  configure_file(${copy}.new ${copy} COPYONLY)
+  set_source_files_properties(${copy} PROPERTIES COMPILE_OPTIONS -w)
+  add_standin_module(${name} ${copy})
+  set_target_properties(standin_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+plant_fault(swapped_strides engines.c "1, width * channels, channels}" "1, channels, height * channels}")
+plant_fault(beta_zero engines.c "beta = accumulates ? 1 : 0" "beta = 0")
+plant_fault(short_workspace engines.c "fsl_round_up((size_t)bytes," "fsl_round_up((size_t)bytes / 2,")
+plant_fault(leading_dimension matmul.c "a_transposed ? args->rows : args->inner" "a_transposed ? args->inner : args->rows")
+plant_fault(missing_barrier statistics.cu "__syncthreads(); /* every part is written */" "")
+plant_fault(missing_second_barrier statistics.cu "__syncthreads(); /* and read," "/*")
+plant_fault(missing_wait memory.c "cudaStreamWaitEvent, gpu->compute" "cudaStreamWaitEvent, gpu->copies")
+plant_fault(host_pointer elementwise.cu "{unpack, nullptr}, *args"
+            "{unpack, nullptr}, {args->extent, args->out, reinterpret_cast<const uint8_t *>(args), {}, {}}")

@@ -1,0 +1,173 @@
+/* The stand-in's card, its settings, and the failures that it reports. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cuda/card.h"
+#include "base/numbers.h"
+#include "base/units.h"
+#include "cuda/standin/internal.h"
+
+/* So few that small cases already outgrow the grid, and threads have to loop. */
+enum { MULTIPROCESSORS = 2 };
+
+standin_state standin;
+
+static struct {
+    fsl_card card;
+    char *json;
+    size_t held;
+    bool reversed, has_context;
+    struct {
+        const char *call;
+        int kind;
+    } seen[256];
+    size_t seen_count;
+} device;
+
+bool standin_reversed(void)
+{
+    return device.reversed;
+}
+
+const char *standin_card_json(void)
+{
+    return device.json;
+}
+
+size_t standin_card_bytes(void)
+{
+    return device.card.memory_bytes;
+}
+
+size_t standin_held_by_others(void)
+{
+    return device.held;
+}
+
+bool standin_has_context(void)
+{
+    return device.has_context;
+}
+
+void *standin_alloc(size_t bytes)
+{
+    /* Not fsl_calloc: tests count the back end's allocations, and these are the device's. */
+    void *block = calloc(1, bytes);
+    if (!block) abort();
+    return block;
+}
+
+void standin_violation(const char *format, ...)
+{
+    if (*standin.violation) return;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(standin.violation, sizeof standin.violation, format, args);
+    va_end(args);
+    fprintf(stderr, "stand-in: %s\n", standin.violation);
+}
+
+bool standin_enter(const char *call)
+{
+    if (++standin.calls != standin.failing_call) return !*standin.violation;
+    standin.failed_call = call;
+    return false;
+}
+
+bool standin_enter_once(const char *call, int kind)
+{
+    for (size_t i = 0; i < device.seen_count; i++)
+        if (device.seen[i].call == call && device.seen[i].kind == kind) return true;
+    if (device.seen_count == FSL_COUNT(device.seen)) abort();
+    device.seen[device.seen_count].call = call;
+    device.seen[device.seen_count++].kind = kind;
+    return standin_enter(call);
+}
+
+static const char *setting(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}
+
+static bool read_settings(void)
+{
+    fsl_error err;
+    const char *order = setting("STANDIN_ORDER", "forward");
+    device.reversed = strcmp(order, "reverse") == 0;
+    return STANDIN_RULE(device.reversed || strcmp(order, "forward") == 0, "no such order: %s", order) &&
+           STANDIN_RULE(fsl_card_load(&device.card, &device.json, setting("STANDIN_CARD", "h100"), &err),
+                        "%s", err.message) &&
+           STANDIN_RULE(fsl_parse_bytes(&device.card.memory_bytes, setting("STANDIN_MEMORY", "16 GiB")) &&
+                            fsl_parse_bytes(&device.held, setting("STANDIN_HELD", "0")),
+                        "STANDIN_MEMORY and STANDIN_HELD are sizes");
+}
+
+/* The back end's first call, so the device starts afresh here. */
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    free(device.json);
+    memset(&device, 0, sizeof device);
+    standin = (standin_state){.failing_call = standin.failing_call, .live_objects = standin.live_objects};
+    if (!read_settings() || !standin_enter(__func__)) return cudaErrorUnknown;
+    *count = 1;
+    return cudaSuccess;
+}
+
+static cudaError_t enter_device(const char *call, int index)
+{
+    if (!standin_enter(call)) return cudaErrorUnknown;
+    return index == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int index)
+{
+    *prop = (struct cudaDeviceProp){
+        .name = "stand-in, not a GPU",
+        .major = device.card.version / 100,
+        .minor = device.card.version % 100 / 10,
+        .multiProcessorCount = MULTIPROCESSORS,
+        .memoryBusWidth = device.card.memory_bus_bits,
+        .totalGlobalMem = device.card.memory_bytes,
+    };
+    return enter_device(__func__, index);
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int index)
+{
+    if (attr != cudaDevAttrClockRate && attr != cudaDevAttrMemoryClockRate) return cudaErrorInvalidValue;
+    *value = attr == cudaDevAttrClockRate ? device.card.clock_khz : device.card.memory_clock_khz;
+    return enter_device(__func__, index);
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int index)
+{
+    snprintf(pciBusId, (size_t)len, "0000:01:00.0");
+    return enter_device(__func__, index);
+}
+
+cudaError_t cudaSetDevice(int index)
+{
+    if (device.held + STANDIN_CONTEXT_BYTES > device.card.memory_bytes) return cudaErrorMemoryAllocation;
+    device.has_context = true;
+    return enter_device(__func__, index);
+}
+
+cudaError_t cudaDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    return *standin.violation ? cudaErrorLaunchFailure : cudaSuccess;
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+    (void)error;
+    return *standin.violation ? standin.violation : "a failure that the test asked for";
+}

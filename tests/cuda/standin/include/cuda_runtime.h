@@ -1,0 +1,42 @@
+/* Takes the place of NVIDIA's header of this name, so that a C++ compiler builds the kernels for the host. */
+#ifndef FSL_TESTS_CUDA_STANDIN_CUDA_RUNTIME_H
+#define FSL_TESTS_CUDA_STANDIN_CUDA_RUNTIME_H
+
+#include <math.h>
+
+#include "cuda/standin/internal.h"
+
+#undef __shared__
+#define __shared__ static /* blocks run one after another */
+#define __syncthreads() standin_barrier(__LINE__)
+
+template <typename Argument> void standin_inspect(Argument argument)
+{
+#if __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(&argument); /* padding may hold half of an old address */
+    standin_check_argument(&argument, sizeof argument);
+#else
+    (void)argument;
+#endif
+}
+
+template <typename... Parameters>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
+                               Parameters... arguments)
+{
+    if (!standin_enter("cudaLaunchKernelEx")) return cudaErrorLaunchFailure;
+    (standin_inspect(arguments), ...);
+    auto call = [=] { kernel(arguments...); };
+    struct job {
+        cudaLaunchConfig_t config;
+        decltype(call) thread;
+    } queued = {*config, call};
+    auto run = [](void *context) {
+        auto thread = [](void *same) { static_cast<job *>(same)->thread(); };
+        standin_run_grid(&static_cast<job *>(context)->config, thread, context);
+    };
+    return standin_enqueue(config->stream, run, &queued, sizeof queued) ? cudaSuccess
+                                                                        : cudaErrorLaunchFailure;
+}
+
+#endif

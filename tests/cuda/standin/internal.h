@@ -1,0 +1,65 @@
+/* What the stand-in's parts share. */
+#ifndef FSL_TESTS_CUDA_STANDIN_INTERNAL_H
+#define FSL_TESTS_CUDA_STANDIN_INTERNAL_H
+
+#include <cuda_runtime_api.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "base/error.h"
+#include "cuda/standin/standin.h"
+
+/* device.c */
+bool standin_reversed(void);
+const char *standin_card_json(void);
+size_t standin_card_bytes(void);
+size_t standin_held_by_others(void);
+bool standin_has_context(void);
+void *standin_alloc(size_t bytes); /* zeroed; aborts if there is none */
+
+/* Records the first broken rule. */
+void standin_violation(const char *format, ...) FSL_PRINTF(1);
+#define STANDIN_RULE(condition, ...) ((condition) || (standin_violation(__VA_ARGS__), fsl_false()))
+
+/* Starts each call that can fail. False if a test wants this one to, or if a rule has been broken. */
+bool standin_enter(const char *call);
+
+/* The same for a call that is made again and again, which counts only the first time with each `kind`. */
+bool standin_enter_once(const char *call, int kind);
+
+/* memory.c */
+typedef struct {
+    const char *name;
+    const void *start;
+    size_t bytes, alignment;
+    bool written;
+} standin_operand;
+
+size_t standin_allocated_bytes(void);
+bool standin_on_device(const void *start, size_t bytes);
+bool standin_is_pinned(const void *start, size_t bytes);
+
+/* Each must be on the device and aligned, and none that is written may overlap another. */
+bool standin_check_operands(const char *call, const standin_operand *operands, size_t count);
+void standin_check_argument(const void *argument, size_t bytes);
+
+/* Device memory can be touched only in between, so host code that follows a device pointer crashes. */
+void standin_expose_memory(bool exposed);
+
+/* streams.c: `run` is called when something waits for the stream. `job` is copied. */
+bool standin_enqueue(cudaStream_t stream, void (*run)(void *job), const void *job, size_t job_bytes);
+void standin_finish_all_work(void);
+
+/* fibers.c */
+extern uint3 threadIdx, blockIdx, gridDim;
+void standin_run_grid(const cudaLaunchConfig_t *config, void (*thread)(void *context), void *context);
+void standin_barrier(int line);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,38 @@
+/* A strict stand-in for a GPU, on which the CUDA back end's unchanged source runs. It is for tests only.
+ *
+ * It replaces the CUDA runtime, cuBLAS, NVML and the execution of cuDNN's plans; the real cuDNN still builds
+ * them. A broken rule is printed, and fails every later call as a fault on a card does.
+ *
+ * Each opening of the device reads the environment:
+ *   STANDIN_ORDER   "forward" runs threads and blocks upwards, and copies as late as their events allow;
+ *                   "reverse" runs them downwards, and copies as early as it may
+ *   STANDIN_CARD    the card that cuDNN plans for; h100 if unset
+ *   STANDIN_MEMORY  the card's size, and STANDIN_HELD what another process holds of it
+ *   STANDIN_NVML    "missing", or "container" to list this process under another number */
+#ifndef FSL_TESTS_CUDA_STANDIN_H
+#define FSL_TESTS_CUDA_STANDIN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    /* Set by a test. */
+    int failing_call;      /* the call that fails, counted from 1 */
+    int plans_to_refuse;   /* cuDNN will not finalise the next so many execution plans */
+    int engines_to_refuse; /* and calls the next so many executions unsupported */
+
+    /* Counted since the device was opened. A call that sets up a cuDNN descriptor counts once for each kind
+     * of descriptor and attribute. */
+    int calls;
+    const char *failed_call;
+    int device_allocations, host_waits, pinned_copies, plans_built, tensor_core_executions;
+
+    int live_objects; /* allocations, streams, events, handles and descriptors */
+    char violation[256];
+} standin_state;
+
+extern standin_state standin;
+
+#define STANDIN_CONTEXT_BYTES ((size_t)300 << 20)
+
+#endif
