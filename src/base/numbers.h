@@ -1,7 +1,8 @@
-/* Small integer helpers, and size arithmetic that cannot wrap. */
+/* Small numeric helpers, and size arithmetic that cannot wrap. */
 #ifndef FSL_BASE_NUMBERS_H
 #define FSL_BASE_NUMBERS_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -32,6 +33,13 @@ static inline size_t fsl_round_up(size_t size, size_t multiple)
 {
     size_t rest = size % multiple;
     return rest ? fsl_size_add(size, multiple - rest) : size;
+}
+
+static inline bool fsl_all_finite(const float *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i])) return false;
+    return true;
 }
 
 #endif

@@ -1,8 +1,7 @@
 #include "engine/features.h"
 
-#include <math.h>
-
 #include "base/alloc.h"
+#include "base/numbers.h"
 #include "data/loader.h"
 #include "report/progress.h"
 
@@ -33,13 +32,6 @@ typedef struct {
     fsl_progress progress;
 } extraction;
 
-static bool all_finite(const float *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!isfinite(values[i])) return false;
-    return true;
-}
-
 static bool hand_over(const extraction *run, const fsl_batch *batch, size_t place, fsl_error *err)
 {
     fsl_embedded image = {.item = batch->items[place],
@@ -47,7 +39,8 @@ static bool hand_over(const extraction *run, const fsl_batch *batch, size_t plac
                           .logits = run->logits + place * run->classes,
                           .error = batch->errors[place]};
     if (image.error && !run->pass->takes_errors) return fsl_reject(err, "%s", image.error);
-    if (!image.error && !(all_finite(image.features, run->width) && all_finite(image.logits, run->classes)))
+    if (!image.error &&
+        !(fsl_all_finite(image.features, run->width) && fsl_all_finite(image.logits, run->classes)))
         return fsl_fail(err, "the network's output is not finite, so its weights have diverged; train with a "
                              "lower train.lr, or use other weights");
     return run->pass->take(run->pass->context, &image, err);

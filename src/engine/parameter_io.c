@@ -1,7 +1,6 @@
 #include "engine/parameter_io.h"
 
 #include <assert.h>
-#include <math.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
@@ -36,14 +35,6 @@ size_t fsl_parameter_io_bytes(const fsl_graph *graph)
     for (int i = 0; i < graph->parameter_count; i++)
         largest = FSL_MAX(largest, graph->parameters[i].count);
     return largest * sizeof(float);
-}
-
-bool fsl_all_finite(const float *values, size_t count)
-{
-    bool finite = true;
-    for (size_t i = 0; i < count; i++)
-        finite &= isfinite(values[i]) != 0;
-    return finite;
 }
 
 static int slots_saved(const fsl_network *net, int parameter, bool with_optimizer)

@@ -19,8 +19,6 @@ bool fsl_parameter_fits(const fsl_parameter *parameter, const fsl_stored_tensor 
 /* The memory that saving or loading takes for a moment: that of the largest parameter. */
 size_t fsl_parameter_io_bytes(const fsl_graph *graph);
 
-bool fsl_all_finite(const float *values, size_t count);
-
 /* Declares and writes every parameter. Both directions refuse a value that is not finite. */
 bool fsl_parameters_write(fsl_safetensors_writer *writer, fsl_network *net, bool with_optimizer,
                           fsl_error *err);

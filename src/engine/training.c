@@ -8,7 +8,6 @@
 #include "base/system.h"
 #include "engine/interrupt.h"
 #include "engine/median.h"
-#include "engine/parameter_io.h"
 #include "report/progress.h"
 
 enum { SMOOTHED_STEPS = 20 }; /* of the loss and accuracy on show */

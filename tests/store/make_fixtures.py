@@ -1,4 +1,4 @@
-"""Writes the small files of fixtures/, with PyTorch's and safetensors' own writers."""
+"""Writes the small files of fixtures/ and the fuzzers' seeds, with PyTorch's and safetensors' own writers."""
 
 import zipfile
 from collections import OrderedDict
@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 FOLDER = Path(__file__).parent / "fixtures"
+SEEDS = Path(__file__).parents[1] / "fuzz" / "seeds"
 
 
 def tensors() -> dict[str, torch.Tensor]:
@@ -37,6 +38,15 @@ def main() -> None:
         for name in stored.namelist():
             deflated.writestr(zipfile.ZipInfo(name), stored.read(name), zipfile.ZIP_DEFLATED)
     torch.save({"w": torch.zeros(1)}, FOLDER / "old.pth", _use_new_zipfile_serialization=False)
+
+    for name in ("ramps.pth", "wrapped.pt"):
+        stem = Path(name).stem
+        with zipfile.ZipFile(FOLDER / name) as archive:
+            (SEEDS / "pickle" / f"{stem}.pkl").write_bytes(archive.read(f"{stem}/data.pkl"))
+    metadata = {"fsltrain.format": "1", "fsltrain.classes": '["a",[233]]'}
+    seed = {"a.b": torch.ones(2, 3), "c": torch.ones(2).half(), "n": torch.tensor(1)}
+    save_file(seed, SEEDS / "safetensors" / "named.safetensors", metadata)
+    save_file(seed, SEEDS / "safetensors" / "summed.safetensors", metadata | {"fsltrain.crc32": "00000000"})
 
 
 if __name__ == "__main__":
