@@ -1,0 +1,101 @@
+#include "plan/conv_costs.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+
+bool fsl_conv_costs_init(fsl_conv_costs *costs, const fsl_step *step, fsl_costs *device, fsl_error *err)
+{
+    const fsl_graph *graph = step->graph;
+    *costs = (fsl_conv_costs){.device = device, .step = step};
+    costs->shape_of_layer = fsl_calloc((size_t)graph->layer_count, sizeof(int), err);
+    if (!costs->shape_of_layer) return false;
+    for (int i = 0; i < graph->layer_count; i++) {
+        if (graph->layers[i].op != FSL_OP_CONV) continue;
+        fsl_window window = fsl_layer_window(graph, i);
+        int same = 0;
+        for (; same < i; same++) {
+            if (graph->layers[same].op != FSL_OP_CONV) continue;
+            fsl_window other = fsl_layer_window(graph, same);
+            if (memcmp(&window, &other, sizeof window) == 0) break;
+        }
+        costs->shape_of_layer[i] = same < i ? costs->shape_of_layer[same] : costs->shape_count++;
+    }
+    return true;
+}
+
+void fsl_conv_costs_release(fsl_conv_costs *costs)
+{
+    while (costs->sheets) {
+        fsl_conv_sheet *next = costs->sheets->next;
+        free(costs->sheets);
+        costs->sheets = next;
+    }
+    free(costs->shape_of_layer);
+    *costs = (fsl_conv_costs){0};
+}
+
+static bool has_algorithm(const fsl_conv_options *options)
+{
+    for (int i = 0; i < FSL_MAX_CONV_ALGORITHMS; i++)
+        if (options->algorithms[i].supported) return true;
+    return false;
+}
+
+static bool ask(fsl_conv_costs *costs, fsl_conv_sheet *sheet, const fsl_node *node, fsl_error *err)
+{
+    fsl_conv_options *options = &sheet->options[fsl_conv_options_of(sheet, node) - sheet->options];
+    if (has_algorithm(options)) return true;
+    const fsl_graph *graph = costs->step->graph;
+    fsl_conv_problem problem = {fsl_layer_window(graph, node->layer), fsl_node_direction(node), 0,
+                                sheet->images};
+    for (; problem.algorithm < costs->device->conv_algorithms; problem.algorithm++)
+        if (!costs->device->conv(costs->device, &options->algorithms[problem.algorithm], &problem, err))
+            return fsl_context(err, "%s", graph->layers[node->layer].name);
+    return has_algorithm(options) ||
+           fsl_fail(err, "%s: the device has no algorithm for its %s; try device: cpu",
+                    graph->layers[node->layer].name, fsl_node_definition(node->kind)->name);
+}
+
+bool fsl_conv_costs_sheet(fsl_conv_costs *costs, const fsl_conv_sheet **out, int images, fsl_error *err)
+{
+    for (*out = costs->sheets; *out; *out = (*out)->next)
+        if ((*out)->images == images) return true;
+
+    size_t count = (size_t)costs->shape_count * FSL_CONV_DIRECTIONS;
+    fsl_conv_sheet *sheet = fsl_calloc(1, sizeof *sheet + count * sizeof sheet->options[0], err);
+    if (!sheet) return false;
+    sheet->shape_of_layer = costs->shape_of_layer;
+    sheet->images = images;
+    for (int i = 0; i < costs->step->node_count; i++) {
+        const fsl_node *node = &costs->step->nodes[i];
+        if (fsl_node_definition(node->kind)->convolves && !ask(costs, sheet, node, err)) {
+            free(sheet);
+            return false;
+        }
+    }
+    sheet->next = costs->sheets;
+    *out = costs->sheets = sheet;
+    return true;
+}
+
+int fsl_conv_choose(const fsl_conv_options *options, fsl_conv_terms terms)
+{
+    int best = FSL_NONE;
+    size_t best_need = 0;
+    double best_seconds = 0;
+    for (int i = 0; i < FSL_MAX_CONV_ALGORITHMS; i++) {
+        const fsl_conv_cost *cost = &options->algorithms[i];
+        if (!cost->supported) continue;
+        size_t need = FSL_MAX(fsl_conv_need(cost), terms.allowance);
+        double seconds = cost->seconds + terms.packs_per_call * cost->pack_seconds +
+                         (cost->fuses ? 0 : terms.unfused_seconds);
+        if (best == FSL_NONE || need < best_need || (need == best_need && seconds < best_seconds)) {
+            best = i;
+            best_need = need;
+            best_seconds = seconds;
+        }
+    }
+    return best;
+}

@@ -1,0 +1,54 @@
+/* A schedule that the search changes one decision at a time. Its time and its shelf are kept up to date,
+ * and a change can be taken back.
+ *
+ * A pass *has* a value that it reads: it either computes it or loads it. The first pass that has a value
+ * computes it, and a loaded value is stored since the previous pass that had it. */
+#ifndef FSL_PLAN_DRAFT_H
+#define FSL_PLAN_DRAFT_H
+
+#include "plan/schedule.h"
+
+typedef struct {
+    uint32_t readers; /* the nodes of this pass that read the value */
+    uint32_t change;  /* the last one that journalled this cell */
+} fsl_draft_cell;
+
+typedef struct {
+    int node, pass;
+    uint32_t readers;
+    bool had, computed;
+} fsl_draft_entry;
+
+typedef struct {
+    const fsl_step *step;
+    const double *node_seconds;
+    fsl_pass_sets had, computed;
+    fsl_draft_cell *cells; /* [node][pass] */
+    int64_t *node_bytes;
+    int64_t *growth; /* of the shelf in each pass; the running sum is its size after that pass */
+    double seconds;
+
+    uint32_t change;
+    fsl_draft_entry *journal;
+    size_t journal_count;
+    int64_t *saved_growth;
+    double saved_seconds;
+} fsl_draft;
+
+/* Starts with nothing computed twice. Release *draft whether or not this succeeds. */
+bool fsl_draft_init(fsl_draft *draft, const fsl_step *step, const double *node_seconds, fsl_error *err);
+void fsl_draft_release(fsl_draft *draft);
+
+/* The nearest pass before or after `pass` that has the value, or FSL_NONE. */
+int fsl_draft_previous(const fsl_draft *draft, int node, int pass);
+int fsl_draft_next(const fsl_draft *draft, int node, int pass);
+
+void fsl_draft_begin(fsl_draft *draft);
+void fsl_draft_undo(fsl_draft *draft);
+
+/* Each does nothing where it does not apply. A recomputed value's inputs that are not at hand are themselves
+ * recomputed, down to `depth` levels, and below that are stored for longer. */
+void fsl_draft_recompute(fsl_draft *draft, int node, int pass, int depth);
+void fsl_draft_load(fsl_draft *draft, int node, int pass);
+
+#endif

@@ -1,0 +1,38 @@
+/* Memory against modelled time for one batch: each schedule, with each pass run in the fastest way that a
+ * limit on scratch allows. It does not depend on any budget, so more memory is never slower.
+ *
+ * Bytes are those of the shelves and scratch. */
+#ifndef FSL_PLAN_FRONTIER_H
+#define FSL_PLAN_FRONTIER_H
+
+#include "plan/conv_costs.h"
+#include "plan/schedule.h"
+
+typedef struct fsl_frontier fsl_frontier;
+
+typedef struct {
+    double seconds;
+    size_t least_bytes; /* before scratch is placed */
+    size_t bytes;       /* after; 0 until it is needed */
+    size_t scratch_limit;
+    size_t variant;
+} fsl_frontier_point;
+
+/* The caller frees *out. The schedules, which are of one step, and `convs` must outlive it. */
+bool fsl_frontier_create(fsl_frontier **out, const fsl_schedule *schedules, size_t count,
+                         fsl_conv_costs *convs, fsl_batch_shape batch, fsl_error *err);
+void fsl_frontier_free(fsl_frontier *frontier);
+
+double fsl_frontier_least_seconds(const fsl_frontier *frontier);
+
+/* Each sets *out to NULL if no point is within its limits. Arithmetic is in multiply-adds an image. */
+bool fsl_frontier_fastest(fsl_frontier *frontier, const fsl_frontier_point **out, size_t most_bytes,
+                          fsl_error *err);
+bool fsl_frontier_smallest(fsl_frontier *frontier, const fsl_frontier_point **out, double most_seconds,
+                           double most_multiply_adds, fsl_error *err);
+
+/* Release *out whether or not this succeeds. */
+bool fsl_frontier_program(fsl_frontier *frontier, fsl_program *out, const fsl_frontier_point *point,
+                          fsl_error *err);
+
+#endif

@@ -1,0 +1,107 @@
+#include "plan/fuse.h"
+
+#include "base/numbers.h"
+
+static int choose(const fsl_step *step, const fsl_node *node, const fsl_conv_sheet *sheet, size_t allowance,
+                  double packs_per_call, const fsl_costs *costs)
+{
+    fsl_conv_terms terms = {.allowance = allowance, .packs_per_call = packs_per_call};
+    if (step->fused) {
+        /* What it cannot fuse, or read from the shelf, costs about one more trip through each operand. */
+        size_t bytes = fsl_node_bytes(node) + fsl_node_bytes(&step->nodes[node->inputs[0]]);
+        terms.unfused_seconds = costs->stream_seconds(costs, 2 * bytes * (size_t)sheet->images);
+    }
+    return fsl_conv_choose(fsl_conv_options_of(sheet, node), terms);
+}
+
+int fsl_pinned_algorithm(const fsl_step *step, int node, const fsl_pass_terms *terms, const fsl_costs *costs)
+{
+    return choose(step, &step->nodes[node], terms->pinned_sheet, terms->pinned_allowance,
+                  (double)terms->pinned_sheet->images / terms->images, costs);
+}
+
+static size_t choose_algorithms(fsl_fused_node *nodes, const fsl_outline *outline,
+                                const fsl_pass_terms *terms, const fsl_costs *costs)
+{
+    const fsl_step *step = outline->schedule->step;
+    size_t most_need = 0;
+    for (int i = 0; i < outline->order_count; i++) {
+        int index = outline->order[i];
+        const fsl_node *node = &step->nodes[index];
+        fsl_fused_node *own = &nodes[index];
+        *own = (fsl_fused_node){.run = fsl_instruction_make(FSL_DO_RUN, index)};
+        if (!fsl_node_definition(node->kind)->convolves) continue;
+        bool pinned = outline->nodes[index].pinned;
+        bool packs_once = terms->holds_weights || node->kind == FSL_NODE_WEIGHT_GRAD;
+        double packs_per_call = packs_once ? (double)terms->chunk->images / terms->images : 1;
+        own->run.algorithm = pinned
+                                 ? fsl_pinned_algorithm(step, index, terms, costs)
+                                 : choose(step, node, terms->chunk, terms->allowance, packs_per_call, costs);
+        const fsl_conv_cost *cost = &fsl_conv_options_of(terms->chunk, node)->algorithms[own->run.algorithm];
+        own->fuses = cost->fuses;
+        if (!pinned) most_need = FSL_MAX(most_need, fsl_conv_need(cost));
+    }
+    return most_need;
+}
+
+static bool is_fusing_conv(const fsl_fused_node *nodes, const fsl_outline *outline, int node)
+{
+    return outline->nodes[node].computed && outline->schedule->step->nodes[node].kind == FSL_NODE_CONV &&
+           nodes[node].fuses;
+}
+
+/* The x of a convolution or of its weight gradient, if this pass computes it; else FSL_NONE. */
+static int computed_x(const fsl_outline *outline, int index)
+{
+    const fsl_node *node = &outline->schedule->step->nodes[index];
+    int x = node->kind == FSL_NODE_CONV          ? node->inputs[0]
+            : node->kind == FSL_NODE_WEIGHT_GRAD ? node->inputs[1]
+                                                 : FSL_NONE;
+    return x != FSL_NONE && outline->nodes[x].computed ? x : FSL_NONE;
+}
+
+static void fuse_into_output(fsl_fused_node *nodes, const fsl_outline *outline, int index)
+{
+    const fsl_step *step = outline->schedule->step;
+    const fsl_node *node = &step->nodes[index];
+    int conv = node->inputs[0];
+    if (conv == FSL_NONE || !is_fusing_conv(nodes, outline, conv)) return;
+    if (node->kind == FSL_NODE_MOMENTS && nodes[conv].run.moments == FSL_NONE) {
+        nodes[conv].run.moments = index;
+        nodes[index].absorbed = true;
+    }
+    bool read_only_here = outline->nodes[conv].readers == 1 && outline->nodes[conv].shelf == FSL_NONE;
+    bool map_is_free = !step->graph->layers[step->nodes[conv].layer].bias;
+    if (node->kind == FSL_NODE_NORMALIZE && step->fused && read_only_here && map_is_free) {
+        nodes[index].run = nodes[conv].run;
+        nodes[index].run.epilogue = index;
+        nodes[index].fuses = nodes[conv].absorbed = true;
+    }
+}
+
+static void fuse_into_input(fsl_fused_node *nodes, const fsl_outline *outline, int index)
+{
+    int x = computed_x(outline, nodes[index].run.node);
+    if (x == FSL_NONE || !nodes[index].fuses) return;
+    const fsl_node *node = &outline->schedule->step->nodes[x];
+    if (node->kind == FSL_NODE_NORMALIZE && node->inputs[1] == FSL_NONE &&
+        nodes[x].run.epilogue == FSL_NONE && outline->nodes[x].shelf == FSL_NONE &&
+        nodes[x].fusing_readers == outline->nodes[x].readers) {
+        nodes[index].run.prologue = x;
+        nodes[x].absorbed = true;
+    }
+}
+
+size_t fsl_fuse(fsl_fused_node *nodes, const fsl_outline *outline, const fsl_pass_terms *terms,
+                const fsl_costs *costs)
+{
+    size_t most_need = choose_algorithms(nodes, outline, terms, costs);
+    for (int i = 0; i < outline->order_count; i++) {
+        int index = outline->order[i], x = computed_x(outline, index);
+        if (x != FSL_NONE && nodes[index].fuses) nodes[x].fusing_readers++;
+        fuse_into_output(nodes, outline, index);
+    }
+    for (int i = 0; outline->schedule->step->fused && i < outline->order_count; i++)
+        if (!nodes[outline->order[i]].absorbed) fuse_into_input(nodes, outline, outline->order[i]);
+    return most_need;
+}

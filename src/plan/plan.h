@@ -1,0 +1,152 @@
+/* A plan: where every byte of the arena lies, and the instructions of a step.
+ *
+ *     arena = resident | one shelf for each image of the batch | scratch
+ */
+#ifndef FSL_PLAN_PLAN_H
+#define FSL_PLAN_PLAN_H
+
+#include "backend/costs.h"
+#include "graph/step.h"
+#include "plan/request.h"
+
+typedef enum {
+    FSL_USE_WEIGHTS,
+    FSL_USE_OPTIMIZER,
+    FSL_USE_STATISTICS,
+    FSL_USE_INPUT,
+    FSL_USE_HEAD,
+    FSL_USE_STORED, /* on the shelves */
+    FSL_USE_ACTIVATIONS,
+    FSL_USE_GRADIENTS,
+    FSL_USE_WEIGHT_GRADIENTS,
+    FSL_USE_PREPARED_WEIGHTS,
+    FSL_USE_WORKSPACE,
+    FSL_USE_COUNT,
+} fsl_use;
+
+/* In scratch, `first` and `last` are instructions of its pass. On the shelf they are boundaries: the value
+ * is written in pass `first` and last read in pass `last + 1`. */
+typedef struct {
+    size_t offset, bytes;
+    int first, last;
+    int node; /* the first that it serves */
+    fsl_use use;
+} fsl_buffer;
+
+typedef enum { FSL_NOWHERE, FSL_IN_SCRATCH, FSL_ON_SHELF, FSL_IN_FEATURE_GRADS } fsl_region;
+
+typedef struct {
+    fsl_region region;
+    int buffer; /* of the pass's scratch, or of the shelf */
+} fsl_operand;
+
+typedef enum {
+    FSL_DO_RUN,     /* computes a value, or adds a chunk into a reduction */
+    FSL_DO_COPY,    /* a value, between the shelf and scratch */
+    FSL_DO_CLEAR,   /* a reduction's sums */
+    FSL_DO_PREPARE, /* a convolution's weights */
+    FSL_DO_FINISH,  /* a reduction; gradients go into the optimiser's state */
+} fsl_action;
+
+/* A convolution may take other nodes with it. Its x is then the prologue's input, and with an epilogue its
+ * second input is that node's residual and `out` is that node's value. */
+typedef struct {
+    fsl_action action;
+    int node, algorithm;
+    int prologue, epilogue, moments; /* or FSL_NONE */
+    fsl_operand out, in[FSL_NODE_INPUTS];
+    fsl_operand state; /* prepared weights, or a reduction's accumulator */
+    fsl_operand sums;  /* of `moments` */
+    fsl_operand workspace;
+} fsl_instruction;
+
+/* The instructions from `body_begin` up to `body_end` run for each chunk, and those around them once. */
+typedef struct {
+    int chunk;
+    fsl_instruction *instructions;
+    int instruction_count, body_begin, body_end;
+    fsl_buffer *buffers;
+    int buffer_count;
+    size_t live_bytes; /* the most at once */
+    int peak_instruction;
+} fsl_pass;
+
+/* Of a whole batch, by the back end's model. */
+typedef struct {
+    double seconds;
+    double multiply_adds, top_ranked_multiply_adds;
+    int64_t calls;
+} fsl_work;
+
+typedef struct {
+    const fsl_step *step;
+    fsl_pass *passes;
+    int pass_count;
+    fsl_buffer *shelf;
+    int shelf_count;
+    size_t shelf_bytes, scratch_bytes; /* as placed; the shelf is one image's */
+    size_t lower_bound_bytes;          /* of the shelves and scratch, with no gaps */
+    fsl_work work;
+} fsl_program;
+
+enum { FSL_MAX_INPUT_SLOTS = 2 };
+
+/* Offsets in the arena. */
+typedef struct {
+    size_t *parameters;   /* the trained ones lie together, from `trained` */
+    size_t *coefficients; /* of each BatchNorm layer */
+    size_t trained, trained_bytes;
+    int optimizer_slots; /* copies of that range, which follow it */
+    size_t inputs[FSL_MAX_INPUT_SLOTS];
+    int input_slots;
+    size_t label_bytes, pixel_bytes; /* a slot holds the one, then the other */
+    size_t features, feature_grads, logits, score;
+    size_t bytes, bytes_by_use[FSL_USE_COUNT];
+} fsl_resident;
+
+typedef struct fsl_plan {
+    const fsl_graph *graph;
+    fsl_plan_kind kind;
+    fsl_batch_shape batch;
+    fsl_resident resident;
+    fsl_program training; /* no passes if the plan only embeds */
+    fsl_program evaluation;
+    size_t peak_bytes, lower_bound_bytes;
+    double arithmetic_ratio;
+} fsl_plan;
+
+/* Accepts NULL. */
+void fsl_plan_free(fsl_plan *plan);
+void fsl_program_release(fsl_program *program);
+
+static inline const fsl_program *fsl_plan_main_program(const fsl_plan *plan)
+{
+    return plan->training.pass_count ? &plan->training : &plan->evaluation;
+}
+
+/* A hash of all that decides a step's rounding: each pass's chunk and its instructions. */
+uint64_t fsl_plan_fingerprint(const fsl_plan *plan);
+
+/* The value that an instruction reads as `in[index]`, or FSL_NONE, and the one that it writes. */
+int fsl_instruction_input(const fsl_step *step, const fsl_instruction *instruction, int index);
+
+static inline int fsl_instruction_output(const fsl_instruction *instruction)
+{
+    return instruction->epilogue == FSL_NONE ? instruction->node : instruction->epilogue;
+}
+
+/* The window of a convolution or a max-pool. */
+fsl_window fsl_layer_window(const fsl_graph *graph, int layer);
+fsl_conv_direction fsl_node_direction(const fsl_node *node);
+
+/* The head's temporaries, as offsets in its workspace. */
+typedef struct {
+    size_t losses;
+    size_t prototypes, distances, norms; /* the prototypical head's */
+    size_t weight_grad, bias_grad, sums; /* the linear head's */
+    size_t bytes;
+} fsl_head_layout;
+
+fsl_head_layout fsl_head_lay_out(const fsl_graph *graph, fsl_batch_shape batch, const fsl_costs *costs);
+
+#endif

@@ -1,0 +1,21 @@
+/* Makes plans for one graph on one device. It keeps its search, so further plans and batches are quick. */
+#ifndef FSL_PLAN_PLANNER_H
+#define FSL_PLAN_PLANNER_H
+
+#include "plan/plan.h"
+
+typedef struct fsl_planner fsl_planner;
+
+/* `optimizer_slots` is 1 for SGD and 2 for Adam, or 0 for plans that only embed. The caller frees *out.
+ * `graph` and `costs` must outlive it. */
+bool fsl_planner_create(fsl_planner **out, const fsl_graph *graph, fsl_costs *costs, int optimizer_slots,
+                        fsl_error *err);
+
+/* Accepts NULL. */
+void fsl_planner_free(fsl_planner *planner);
+
+/* A plan that has passed the checker. The caller frees *out, before the planner. */
+bool fsl_planner_plan(fsl_planner *planner, fsl_plan **out, fsl_batch_shape batch, fsl_plan_request request,
+                      fsl_error *err);
+
+#endif

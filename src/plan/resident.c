@@ -1,0 +1,90 @@
+#include "plan/resident.h"
+
+#include "backend/kernels.h"
+#include "base/alloc.h"
+#include "base/numbers.h"
+
+static size_t take(size_t *end, size_t bytes)
+{
+    size_t offset = *end;
+    *end = fsl_size_add(offset, fsl_round_up(bytes, FSL_ALIGNMENT));
+    return offset;
+}
+
+static size_t reserve(fsl_resident *resident, fsl_use use, size_t bytes)
+{
+    size_t offset = take(&resident->bytes, bytes);
+    resident->bytes_by_use[use] += resident->bytes - offset;
+    return offset;
+}
+
+static size_t matrix_bytes(int rows, int columns)
+{
+    return (size_t)rows * (size_t)columns * sizeof(float);
+}
+
+static void reserve_parameters(fsl_resident *resident, const fsl_graph *graph, bool trained)
+{
+    for (int i = 0; i < graph->parameter_count; i++) {
+        const fsl_parameter *parameter = &graph->parameters[i];
+        fsl_use use = parameter->role <= FSL_ROLE_BIAS ? FSL_USE_WEIGHTS : FSL_USE_STATISTICS;
+        if (parameter->trained == trained)
+            resident->parameters[i] = reserve(resident, use, parameter->count * sizeof(float));
+    }
+}
+
+static void reserve_batch(fsl_resident *resident, const fsl_graph *graph, fsl_batch_shape batch)
+{
+    resident->label_bytes = (size_t)fsl_batch_scored_images(batch) * sizeof(int32_t);
+    resident->pixel_bytes = (size_t)batch.images * fsl_shape_elements(graph->layers[0].shape);
+    for (int i = 0; i < resident->input_slots; i++)
+        resident->inputs[i] = reserve(resident, FSL_USE_INPUT, resident->label_bytes + resident->pixel_bytes);
+
+    size_t feature_bytes = matrix_bytes(batch.images, graph->feature_width);
+    resident->features = reserve(resident, FSL_USE_HEAD, feature_bytes);
+    resident->feature_grads = reserve(resident, FSL_USE_HEAD, resident->optimizer_slots ? feature_bytes : 0);
+    resident->logits =
+        reserve(resident, FSL_USE_HEAD,
+                matrix_bytes(fsl_batch_scored_images(batch), batch.ways ? batch.ways : graph->classes));
+    resident->score = reserve(resident, FSL_USE_HEAD, sizeof(fsl_score));
+}
+
+bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_shape batch,
+                          int optimizer_slots, const fsl_costs *costs, fsl_error *err)
+{
+    *out = (fsl_resident){.optimizer_slots = optimizer_slots,
+                          .input_slots = optimizer_slots ? costs->input_slots : 1};
+    out->parameters = fsl_calloc((size_t)graph->parameter_count, sizeof(size_t), err);
+    out->coefficients = out->parameters ? fsl_calloc((size_t)graph->layer_count, sizeof(size_t), err) : NULL;
+    if (!out->coefficients) return false;
+
+    reserve(out, FSL_USE_WORKSPACE, costs->reserved_bytes);
+    reserve_parameters(out, graph, false);
+    out->trained = out->bytes;
+    reserve_parameters(out, graph, true);
+    out->trained_bytes = out->bytes - out->trained;
+    reserve(out, FSL_USE_OPTIMIZER, out->trained_bytes * (size_t)optimizer_slots);
+    for (int i = 0; i < graph->layer_count; i++)
+        if (graph->layers[i].op == FSL_OP_BATCH_NORM)
+            out->coefficients[i] = reserve(out, FSL_USE_STATISTICS,
+                                           matrix_bytes(FSL_NORM_ROWS, graph->layers[i].shape.channels));
+    reserve_batch(out, graph, batch);
+    return true;
+}
+
+fsl_head_layout fsl_head_lay_out(const fsl_graph *graph, fsl_batch_shape batch, const fsl_costs *costs)
+{
+    fsl_head_layout head = {0};
+    int rows = fsl_batch_scored_images(batch);
+    head.losses = take(&head.bytes, matrix_bytes(2, rows));
+    if (batch.ways) {
+        head.prototypes = take(&head.bytes, matrix_bytes(batch.ways, graph->feature_width));
+        head.distances = take(&head.bytes, matrix_bytes(rows, batch.ways));
+        head.norms = take(&head.bytes, matrix_bytes(1, batch.ways + rows));
+    } else {
+        head.weight_grad = take(&head.bytes, matrix_bytes(graph->classes, graph->feature_width));
+        head.bias_grad = take(&head.bytes, matrix_bytes(1, graph->classes));
+        head.sums = take(&head.bytes, costs->sums_bytes(costs, graph->classes));
+    }
+    return head;
+}
