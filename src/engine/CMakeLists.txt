@@ -1,4 +1,10 @@
 add_library(fsl_engine STATIC
+  executor.c
+  gradients.c
+  guards.c
+  head.c
+  network.c
+  network_parameters.c
   prototypes.c
   prediction.c
   features.c

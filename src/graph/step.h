@@ -62,6 +62,12 @@ typedef enum {
 bool fsl_step_build(fsl_step *step, const fsl_graph *graph, fsl_step_kind kind, fsl_error *err);
 void fsl_step_release(fsl_step *step);
 
+/* False if nothing before the head is trained. */
+static inline bool fsl_step_has_backward(const fsl_step *step)
+{
+    return step->head + 1 < step->node_count;
+}
+
 typedef struct {
     const char *name;
     bool elementwise; /* its output may be any one of its inputs */

@@ -163,7 +163,7 @@ static bool check_fusions(const checker *c, const fsl_instruction *run, const fs
     bool strided =
         c->pass->chunk > 1 && (run->out.region == FSL_ON_SHELF || run->in[0].region == FSL_ON_SHELF ||
                                run->in[1].region == FSL_ON_SHELF);
-    if (!cost->fuses && (before || after || moments || strided))
+    if (!cost->fuses && (run->fuses || before || after || moments || strided))
         return fsl_fail(c->err, "its algorithm neither fuses nor takes strides");
     return require_ready(c, run->prologue) && require_ready(c, run->epilogue);
 }

@@ -234,7 +234,7 @@ static void emit_node(fsl_emitter *e, int index, int position)
         return;
     }
     bool convolves = fsl_node_definition(node->kind)->convolves;
-    bool library_call = convolves && !e->fused[index].fuses;
+    bool library_call = convolves && !run.fuses;
     gather_inputs(e, &run, library_call);
     if (run.moments != FSL_NONE) run.sums = new_sums(e, run.moments);
     run.state = new_state(e, &run);

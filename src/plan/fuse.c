@@ -38,7 +38,7 @@ static size_t choose_algorithms(fsl_fused_node *nodes, const fsl_outline *outlin
                                  ? fsl_pinned_algorithm(step, index, terms, costs)
                                  : choose(step, node, terms->chunk, terms->allowance, packs_per_call, costs);
         const fsl_conv_cost *cost = &fsl_conv_options_of(terms->chunk, node)->algorithms[own->run.algorithm];
-        own->fuses = cost->fuses;
+        own->run.fuses = cost->fuses;
         if (!pinned) most_need = FSL_MAX(most_need, fsl_conv_need(cost));
     }
     return most_need;
@@ -47,7 +47,7 @@ static size_t choose_algorithms(fsl_fused_node *nodes, const fsl_outline *outlin
 static bool is_fusing_conv(const fsl_fused_node *nodes, const fsl_outline *outline, int node)
 {
     return outline->nodes[node].computed && outline->schedule->step->nodes[node].kind == FSL_NODE_CONV &&
-           nodes[node].fuses;
+           nodes[node].run.fuses;
 }
 
 /* The x of a convolution or of its weight gradient, if this pass computes it; else FSL_NONE. */
@@ -75,14 +75,14 @@ static void fuse_into_output(fsl_fused_node *nodes, const fsl_outline *outline, 
     if (node->kind == FSL_NODE_NORMALIZE && step->fused && read_only_here && map_is_free) {
         nodes[index].run = nodes[conv].run;
         nodes[index].run.epilogue = index;
-        nodes[index].fuses = nodes[conv].absorbed = true;
+        nodes[conv].absorbed = true;
     }
 }
 
 static void fuse_into_input(fsl_fused_node *nodes, const fsl_outline *outline, int index)
 {
     int x = computed_x(outline, nodes[index].run.node);
-    if (x == FSL_NONE || !nodes[index].fuses) return;
+    if (x == FSL_NONE || !nodes[index].run.fuses) return;
     const fsl_node *node = &outline->schedule->step->nodes[x];
     if (node->kind == FSL_NODE_NORMALIZE && node->inputs[1] == FSL_NONE &&
         nodes[x].run.epilogue == FSL_NONE && outline->nodes[x].shelf == FSL_NONE &&
@@ -98,7 +98,7 @@ size_t fsl_fuse(fsl_fused_node *nodes, const fsl_outline *outline, const fsl_pas
     size_t most_need = choose_algorithms(nodes, outline, terms, costs);
     for (int i = 0; i < outline->order_count; i++) {
         int index = outline->order[i], x = computed_x(outline, index);
-        if (x != FSL_NONE && nodes[index].fuses) nodes[x].fusing_readers++;
+        if (x != FSL_NONE && nodes[index].run.fuses) nodes[x].fusing_readers++;
         fuse_into_output(nodes, outline, index);
     }
     for (int i = 0; outline->schedule->step->fused && i < outline->order_count; i++)

@@ -20,7 +20,6 @@ typedef struct {
 typedef struct {
     fsl_instruction run; /* that computes the node, without its operands */
     bool absorbed;       /* by another node's instruction */
-    bool fuses;
     int fusing_readers;
 } fsl_fused_node;
 

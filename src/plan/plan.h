@@ -53,6 +53,7 @@ typedef enum {
 typedef struct {
     fsl_action action;
     int node, algorithm;
+    bool fuses;                      /* the algorithm does, and takes strides */
     int prologue, epilogue, moments; /* or FSL_NONE */
     fsl_operand out, in[FSL_NODE_INPUTS];
     fsl_operand state; /* prepared weights, or a reduction's accumulator */

@@ -34,15 +34,11 @@ static bool trains_classifier(const fsl_graph *graph, fsl_role role)
     return graph->classes && graph->parameters[graph->classifier[role]].trained;
 }
 
-static bool has_backward(const fsl_step *step)
-{
-    return step->head + 1 < step->node_count;
-}
-
 double fsl_head_multiply_adds(const fsl_step *step)
 {
     const fsl_graph *graph = step->graph;
-    int products = step->trains ? 1 + trains_classifier(graph, FSL_ROLE_WEIGHT) + has_backward(step) : 0;
+    int products =
+        step->trains ? 1 + trains_classifier(graph, FSL_ROLE_WEIGHT) + fsl_step_has_backward(step) : 0;
     return (double)products * graph->classes * graph->feature_width;
 }
 
@@ -50,7 +46,7 @@ static int head_calls(const fsl_step *step)
 {
     const fsl_graph *graph = step->graph;
     int forward = graph->classes ? 3 : 2;
-    return forward + has_backward(step) + 2 * trains_classifier(graph, FSL_ROLE_WEIGHT) +
+    return forward + fsl_step_has_backward(step) + 2 * trains_classifier(graph, FSL_ROLE_WEIGHT) +
            4 * trains_classifier(graph, FSL_ROLE_BIAS);
 }
 
