@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct fsl_backend fsl_backend;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): both arguments are parts of a declaration */
 #define FSL_KERNEL(name, args_type) bool (*name)(fsl_backend * be, const args_type *args, fsl_error *err)
 
 typedef struct {

@@ -44,6 +44,7 @@ test_the_walk_from_photos_to_labels() {
     mapfile -t pages < <(grep -ls '^models/fetch.sh' "$FSL_SOURCE"/{README.md,docs/commands.md})
     ((${#pages[@]}))
     for page in "${pages[@]}"; do
+        # shellcheck disable=SC2016
         sed -n '/^models\/fetch.sh/,/^```/{/^```/q;p}' "$page" >walk
         (($(grep -cv '\\$' walk) <= 4)) || fail "the walk of $page takes more than four commands"
         rm -rf runs labels.csv

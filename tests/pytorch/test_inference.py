@@ -118,9 +118,7 @@ def test_eval_agrees_within_its_interval(case, distance, shots):
     settings = {"data.test": case.photos, "model.distance": distance, "eval.shots": shots}
     result = case.run("eval", *(f"--set={key}={value}" for key, value in settings.items()))
     theirs = np.fromiter(episode_accuracies(case, distance, shots, 10_000), float)
-    print(
-        f"{distance} {shots}-shot: {result['accuracy']:.4f} ± {result['ci95']:.4f}, PyTorch {theirs.mean():.4f}"
-    )
+    print(f"{result['accuracy']:.4f} ± {result['ci95']:.4f}, PyTorch {theirs.mean():.4f}")
     assert abs(result["accuracy"] - theirs.mean()) <= result["ci95"]
     assert result["ci95"] == pytest.approx(1.96 * theirs.std() / 1000**0.5, rel=0.1)
 
