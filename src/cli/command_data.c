@@ -171,6 +171,7 @@ static bool write_preview(const fsl_call *call, const fsl_sources *sources, cons
     fsl_set_role role = FSL_SET_TRAIN;
     while (!sources->sets[role])
         role++;
+    if (!sources->sets[role]->count) return fsl_dataset_require_readable(sources->sets[role], err);
     fsl_loader_settings settings = fsl_sources_training_loader(&call->config);
     settings.cache_bytes = 0;
     settings.sampler.episode = sources->episodes[role];

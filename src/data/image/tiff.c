@@ -1,5 +1,4 @@
 #include <pthread.h>
-#include <string.h>
 
 #include <tiffio.h>
 
@@ -12,6 +11,9 @@ enum { MESSAGE_BYTES = 1024, MAX_BLOCK_BYTES = 1 << 30 };
 
 /* libtiff's handlers belong to the process, and are not always told which file failed. */
 static _Thread_local char last_error[MESSAGE_BYTES];
+
+/* libtiff passes over a field that it cannot read, even a palette. */
+static _Thread_local bool read_past_end;
 
 __attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format,
                                                            va_list args)
@@ -28,7 +30,9 @@ static void set_handlers(void)
 
 static tmsize_t read_bytes(thandle_t handle, void *bytes, tmsize_t size)
 {
-    return (tmsize_t)fread(bytes, 1, size, ((fsl_decoding *)handle)->file);
+    tmsize_t got = (tmsize_t)fread(bytes, 1, size, ((fsl_decoding *)handle)->file);
+    read_past_end |= got < size;
+    return got;
 }
 
 static tmsize_t write_nothing(thandle_t handle, void *bytes, tmsize_t size)
@@ -128,6 +132,7 @@ static bool is_raw_photo(TIFF *tiff)
 
 static bool read_file(fsl_decoding *decoding, TIFF *tiff)
 {
+    if (read_past_end) return fsl_decoding_damaged(decoding, "it ends early");
     if (is_raw_photo(tiff)) return fsl_decoding_unsupported(decoding, "a camera's raw image");
     char refusal[MESSAGE_BYTES] = "";
     TIFFRGBAImage image;
@@ -145,7 +150,8 @@ bool fsl_decode_tiff(fsl_decoding *decoding)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_handlers);
-    strcpy(last_error, "its data is not valid");
+    snprintf(last_error, sizeof last_error, "its data is not valid");
+    read_past_end = false;
     TIFF *tiff = TIFFClientOpen("TIFF", "rm", decoding, read_bytes, write_nothing, seek, leave_open,
                                 file_size, NULL, NULL);
     if (!tiff) return fsl_decoding_damaged(decoding, last_error);

@@ -1,0 +1,11 @@
+add_library(fsl_test_pictures STATIC pictures.c)
+target_link_libraries(fsl_test_pictures PUBLIC fsl_data fsl_testing)
+target_compile_definitions(fsl_test_pictures PUBLIC FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+foreach(name dataset images loader sampler)
+  fsl_add_test(${name} fsl_test_pictures)
+endforeach()
+
+# For tests/pytorch/test_images.py.
+add_executable(pixels pixels.c)
+target_link_libraries(pixels PRIVATE fsl_test_pictures)

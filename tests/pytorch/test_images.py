@@ -1,0 +1,184 @@
+"""Decoding, resizing and augmentation against Pillow and torchvision.
+
+FSL_IMAGES may name a folder of more images to hold to Pillow's pixels.
+"""
+
+import itertools
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+from torchvision import transforms
+from torchvision.transforms import functional
+
+TESTS = Path(__file__).resolve().parents[1]
+PIXELS = Path(os.environ.get("FSL_BUILD_DIR", TESTS.parent / "build")) / "tests" / "data" / "pixels"
+SQUASH, CROP, PAD = range(3)
+
+
+def run(action: str, shape: tuple[int, ...], *rest: object, given: bytes = b"") -> bytes:
+    command = [PIXELS, action, *map(str, (*shape, *rest))]
+    return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout
+
+
+def array(image: Image.Image) -> np.ndarray:
+    return np.atleast_3d(np.asarray(image)).astype(int)
+
+
+def difference(ours: bytes, theirs: Image.Image) -> int:
+    expected = array(theirs)
+    return int(np.abs(np.frombuffer(ours, np.uint8).reshape(expected.shape) - expected).max())
+
+
+def load_difference(path: Path, theirs: Image.Image, fit: int = SQUASH, margin: float = 1) -> int:
+    return difference(run("load", array(theirs).shape, fit, margin, path), theirs)
+
+
+def change(image: Image.Image, action: str, *rest: object) -> bytes:
+    return run(action, array(image).shape, *rest, given=image.tobytes())
+
+
+def noise(height: int, width: int, mode: str = "RGB") -> Image.Image:
+    values = np.random.default_rng([height, width]).integers(0, 256, (height, width, 3), np.uint8)
+    return Image.fromarray(values).convert(mode)
+
+
+def as_documented(path: Path) -> Image.Image:
+    """Pillow's pixels, set upright, with 16 bits scaled and what is transparent on white."""
+    with Image.open(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+    key = image.info.get("transparency")
+    depth = path.read_bytes()[24] if stored.format == "PNG" else 8
+    if image.mode.startswith("I"):
+        deep = np.asarray(image)
+        return Image.fromarray(np.where(deep == key, 255, deep >> 8).astype(np.uint8)).convert("RGB")
+    # Pillow compares a transparent colour of another depth with pixels that it has already made 8-bit.
+    if key is not None and image.mode == "L":
+        image.info["transparency"] = key * 255 // (2**depth - 1)
+    if key is not None and image.mode == "RGB" and depth == 16:
+        image.info["transparency"] = tuple(value >> 8 for value in key)
+    clear = image.convert("RGBA")
+    return Image.composite(clear, Image.new("RGBA", image.size, "white"), clear).convert("RGB")
+
+
+def require_pillows_pixels(paths: list[Path]) -> None:
+    assert paths
+    wrong = {}
+    for path, mode in itertools.product(paths, ("RGB", "L")):
+        levels = load_difference(path, as_documented(path).convert(mode))
+        if levels > (2 if path.read_bytes().startswith(b"\xff\xd8") else 0):
+            wrong[path.name, mode] = levels
+    assert not wrong
+
+
+def test_fixtures_decode_to_pillows_pixels() -> None:
+    fixtures = (TESTS / "data" / "fixtures").glob("*/*")
+    require_pillows_pixels([path for path in fixtures if not path.parent.name.startswith("bad")])
+
+
+def test_noise_decodes_to_pillows_pixels(tmp_path: Path) -> None:
+    forms = [("jpg", "RGB", {"subsampling": s, "progressive": p}) for s in range(3) for p in (False, True)]
+    forms += [("jpg", "CMYK", {}), ("png", "P", {}), ("tiff", "RGB", {"compression": "tiff_adobe_deflate"})]
+    forms += [("bmp", mode, {}) for mode in ("1", "L", "P", "RGB")] + [
+        ("tiff", "1", {"compression": "group4"})
+    ]
+    for i, (extension, mode, options) in enumerate(forms):
+        noise(37, 53, mode).save(tmp_path / f"{i}.{extension}", **options)
+    require_pillows_pixels(list(tmp_path.iterdir()))
+
+
+def opens(path: Path) -> bool:
+    try:
+        with Image.open(path):
+            return True
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif("FSL_IMAGES" not in os.environ, reason="FSL_IMAGES names no folder")
+def test_other_images_decode_to_pillows_pixels() -> None:
+    require_pillows_pixels([path for path in Path(os.environ["FSL_IMAGES"]).rglob("*") if opens(path)])
+
+
+def fitted(image: Image.Image, size: int, fit: int, margin: float) -> Image.Image:
+    scaled = int(size * margin)
+    if fit == PAD:
+        image = ImageOps.contain(image, (scaled, scaled), Image.Resampling.BILINEAR)
+    else:
+        image = functional.resize(image, [scaled, scaled] if fit == SQUASH else [scaled])
+    return functional.center_crop(image, [size, size])
+
+
+@pytest.mark.parametrize("fit", [SQUASH, CROP, PAD])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_resizing_is_exact(tmp_path: Path, fit: int, orientation: int) -> None:
+    random = np.random.default_rng([fit, orientation])
+    path = tmp_path / "noise.png"
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    for margin, mode in itertools.product((1, 1.15, 1.5), ("RGB", "L")):
+        height, width, size = map(int, np.exp(random.uniform(np.log(15), np.log(400), 3)))
+        noise(height, width).save(path, exif=exif)
+        theirs = fitted(as_documented(path).convert(mode), size, fit, margin)
+        assert load_difference(path, theirs, fit, margin) == 0, (height, width, size, margin, mode)
+
+
+@pytest.mark.parametrize("stored", [(1, 1), (1, 90), (90, 1), (2, 3), (900, 1200)])
+def test_squashing_to_a_rectangle_is_exact(tmp_path: Path, stored: tuple[int, int]) -> None:
+    noise(*stored).save(tmp_path / "noise.bmp")
+    assert load_difference(tmp_path / "noise.bmp", functional.resize(noise(*stored), [20, 33])) == 0
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_each_augmentation_is_exact(mode: str) -> None:
+    image = noise(45, 70, mode)
+    for box in (0, 0, 45, 70), (7, 11, 30, 52), (40, 3, 5, 9):
+        assert (
+            difference(change(image, "crop", *box, 24, 32), functional.resized_crop(image, *box, [24, 32]))
+            == 0
+        )
+    adjusters = functional.adjust_brightness, functional.adjust_contrast, functional.adjust_saturation
+    for (i, adjust), factor in itertools.product(enumerate(adjusters), (0.6, 0.937, 1, 1.4)):
+        assert difference(change(image, "adjust", i, factor), adjust(image, factor)) == 0
+    for turns, flip, vflip in itertools.product(range(4), range(2), range(2)):
+        theirs = image.rotate(90 * turns, expand=True)
+        theirs = functional.hflip(theirs) if flip else theirs
+        theirs = functional.vflip(theirs) if vflip else theirs
+        assert difference(change(image, "turn", turns, flip, vflip), theirs) == 0
+
+
+DRAWS = 3000
+
+
+def require_same_distributions(ours: np.ndarray, theirs: np.ndarray) -> None:
+    """Kolmogorov and Smirnov's test on each column, at a level of one in a million."""
+    for a, b in zip(np.sort(ours.T), np.sort(theirs.T), strict=True):
+        values = np.union1d(a, b)
+        gap = np.abs(np.searchsorted(a, values, "right") - np.searchsorted(b, values, "right")).max() / DRAWS
+        assert gap < 2.7 * np.sqrt(2 / DRAWS)
+
+
+@pytest.mark.parametrize(
+    "height, width, area", [(300, 400, (0.08, 1)), (200, 60, (0.5, 0.9)), (9, 200, (0.08, 1))]
+)
+def test_crop_boxes_are_drawn_as_torchvision_draws_them(
+    height: int, width: int, area: tuple[float, float]
+) -> None:
+    torch.manual_seed(0)
+    image = Image.new("L", (width, height))
+    theirs = [transforms.RandomResizedCrop.get_params(image, area, (3 / 4, 4 / 3)) for _ in range(DRAWS)]
+    ours = np.frombuffer(run("boxes", (height, width, 1), DRAWS, *area), np.intc).reshape(DRAWS, 4)
+    require_same_distributions(ours, np.array(theirs))
+
+
+def test_jitter_is_drawn_as_torchvision_draws_it() -> None:
+    torch.manual_seed(0)
+    image = noise(2, 2)
+    jitter = transforms.ColorJitter(0.4, 0.4, 0.4)
+    theirs = [array(jitter(image)).ravel() for _ in range(DRAWS)]
+    ours = np.frombuffer(change(image, "jitters", DRAWS), np.uint8).reshape(DRAWS, -1)
+    require_same_distributions(ours, np.array(theirs))
