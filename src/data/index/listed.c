@@ -3,8 +3,12 @@
 #include <limits.h>
 #include <string.h>
 
+#include <utf8proc.h>
+
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/numbers.h"
+#include "base/text.h"
 #include "data/index/folders.h"
 #include "data/index/lists.h"
 
@@ -34,15 +38,52 @@ static bool look_up_as_written(char *found, const listing *list, const char *pat
     return exists_in(found, "", path) || exists_in(found, list->list_folder, path);
 }
 
+/* An accented letter is one code or two, and macOS writes the two. False if `text` is not UTF-8. */
+static bool respell(char *out, const char *text, utf8proc_option_t form)
+{
+    utf8proc_int32_t codes[PATH_MAX];
+    utf8proc_option_t options = form | UTF8PROC_STABLE | UTF8PROC_NULLTERM;
+    utf8proc_ssize_t length =
+        utf8proc_decompose((const utf8proc_uint8_t *)text, 0, codes, PATH_MAX - 1, options);
+    if (length < 0 || length >= PATH_MAX) return false;
+    length = utf8proc_reencode(codes, length, options);
+    if (length < 0 || length >= PATH_MAX) return false;
+    memcpy(out, codes, length + 1);
+    return true;
+}
+
+static bool look_up_any_spelling(char *found, const listing *list, const char *path)
+{
+    static const utf8proc_option_t forms[] = {UTF8PROC_COMPOSE, UTF8PROC_DECOMPOSE};
+    if (look_up_as_written(found, list, path)) return true;
+    char other[PATH_MAX];
+    for (size_t i = 0; i < FSL_COUNT(forms); i++)
+        if (respell(other, path, forms[i]) && strcmp(other, path) != 0 &&
+            look_up_as_written(found, list, other))
+            return true;
+    return false;
+}
+
 /* A backslash is Windows's separator, unless a file has one in its name. */
 static bool look_up(char *found, const listing *list, const char *path)
 {
-    if (look_up_as_written(found, list, path)) return true;
+    if (look_up_any_spelling(found, list, path)) return true;
     char forward[PATH_MAX];
     if (!strchr(path, '\\') || snprintf(forward, sizeof forward, "%s", path) >= PATH_MAX) return false;
     for (char *at = forward; (at = strchr(at, '\\'));)
         *at = '/';
-    return look_up_as_written(found, list, forward);
+    return look_up_any_spelling(found, list, forward);
+}
+
+static const char *why_not_found(const listing *list, const char *path)
+{
+    uint32_t code;
+    for (size_t length; *path; path += length)
+        if (!(length = fsl_utf8_next(path, &code)))
+            return "it is listed and not found; save the list as UTF-8";
+    return list->options->root_count
+               ? "it is listed and not found; check the entry and data.root"
+               : "it is listed and not found; set data.root to the folder that holds it";
 }
 
 static bool add_entry(void *context, const fsl_list_entry *entry, fsl_error *err)
@@ -57,15 +98,14 @@ static bool add_entry(void *context, const fsl_list_entry *entry, fsl_error *err
     char found[PATH_MAX];
     if (!look_up(found, list, entry->path))
         return fsl_builder_omit(builder, FSL_OMITTED_UNREADABLE, entry->path,
-                                list->options->root_count
-                                    ? "it is listed and not found; check the entry and data.root"
-                                    : "it is listed and not found; set data.root to the folder that holds it",
-                                err);
+                                why_not_found(list, entry->path), err);
     if (entry->is_folder && !fsl_path_is_folder(found))
         return fsl_builder_omit(
             builder, FSL_OMITTED_UNREADABLE, found,
             "it is listed as a class, and is no folder; list files in a CSV with `filename,label`", err);
-    if (!fsl_builder_class(builder, entry->class_name, entry->turns, err)) return false;
+    char composed[PATH_MAX];
+    const char *name = respell(composed, entry->class_name, UTF8PROC_COMPOSE) ? composed : entry->class_name;
+    if (!fsl_builder_class(builder, name, entry->turns, err)) return false;
     return entry->is_folder ? fsl_folder_walk(builder, found, FSL_WALK_TOP, err)
                             : fsl_builder_image(builder, found, 0, err);
 }

@@ -8,6 +8,8 @@
 #include "data/dataset.h"
 #include "data/index/csv_list.h"
 
+enum { FIELD_BYTES = FSL_LIST_MAX_FIELD_BYTES + 1 };
+
 size_t fsl_list_unturned_length(const char *name, int *turns)
 {
     static const char endings[4][8] = {"/rot000", "/rot090", "/rot180", "/rot270"};
@@ -41,8 +43,8 @@ static bool parse_lines(const fsl_list_reader *reader, const char *text, fsl_err
             return fsl_reject(err,
                               "%s:%zu: this line is over the limit of %d bytes; give one class folder a line",
                               reader->name, line, FSL_LIST_MAX_FIELD_BYTES);
-        char name[FSL_LIST_MAX_FIELD_BYTES + 1];
-        char folder[FSL_LIST_MAX_FIELD_BYTES + 1];
+        char name[FIELD_BYTES];
+        char folder[FIELD_BYTES];
         tidy_line(name, text, length);
         text += length + (text[length] == '\n');
         if (!*name || *name == '#') continue;
@@ -53,6 +55,20 @@ static bool parse_lines(const fsl_list_reader *reader, const char *text, fsl_err
         if (!reader->add(reader->context, &entry, err)) return false;
     }
     return true;
+}
+
+/* Text without the blanks around it, or a whole number's digits. Anything else gives "". */
+static void json_field(char *out, const json_t *value)
+{
+    const char *text = json_is_string(value) ? json_string_value(value) : "";
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length && strchr(" \t", text[length - 1]))
+        length--;
+    if (json_is_integer(value))
+        snprintf(out, FIELD_BYTES, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else
+        snprintf(out, FIELD_BYTES, "%.*s", length < FIELD_BYTES ? (int)length : 0, text);
 }
 
 static bool add_json_classes(const fsl_list_reader *reader, const json_t *document, fsl_error *err)
@@ -68,16 +84,15 @@ static bool add_json_classes(const fsl_list_reader *reader, const json_t *docume
         return fsl_reject(err, "%s: it has %zu class_names and %zu class_roots; give one root for each name",
                           reader->name, json_array_size(names), json_array_size(roots));
     for (size_t i = 0; i < json_array_size(names); i++) {
-        const json_t *name = json_array_get(names, i);
-        char number[32];
-        snprintf(number, sizeof number, "%" JSON_INTEGER_FORMAT, json_integer_value(name));
-        fsl_list_entry entry = {.class_name = json_is_integer(name) ? number : json_string_value(name),
-                                .path = json_string_value(json_array_get(roots, i)),
-                                .is_folder = true};
-        bool named = entry.class_name && *entry.class_name;
-        if (!named || !entry.path || !*entry.path)
-            return fsl_reject(err, "%s: item %zu of %s is empty or not text; write it in quotes",
-                              reader->name, i + 1, named ? "class_roots" : "class_names");
+        char name[FIELD_BYTES];
+        char root[FIELD_BYTES];
+        json_field(name, json_array_get(names, i));
+        json_field(root, json_array_get(roots, i));
+        if (!*name || !*root)
+            return fsl_reject(err, "%s: item %zu of %s is no text of 1 to %d bytes; write one in quotes",
+                              reader->name, i + 1, *name ? "class_roots" : "class_names",
+                              FSL_LIST_MAX_FIELD_BYTES);
+        fsl_list_entry entry = {.class_name = name, .path = root, .is_folder = true};
         if (!reader->add(reader->context, &entry, err)) return false;
     }
     return true;
