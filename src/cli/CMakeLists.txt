@@ -9,7 +9,11 @@ add_library(fsl_cli STATIC
   config_saved.c
   frame.c
   help.c
+  forecast.c
   inference.c
+  job.c
+  job_fit.c
+  job_report.c
   run_folder.c
   run_result.c
   saved_model.c

@@ -43,6 +43,25 @@ void fsl_job_close(fsl_job *job);
 /* The batch that the config's head trains on. */
 bool fsl_job_batch(fsl_batch_shape *out, const fsl_config *config, fsl_error *err);
 
+/* Replaces the job's plan, and sets `fits`. */
+bool fsl_job_plan(fsl_job *job, fsl_batch_shape batch, fsl_plan_request request, fsl_error *err);
+
+/* The most that the arena may take by the device's free memory, with `host_bytes` beside it. */
+size_t fsl_job_room(const fsl_job *job, size_t host_bytes);
+
+/* The job's host bytes, were its batch this one. */
+size_t fsl_job_host_bytes_at(const fsl_job *job, fsl_batch_shape batch);
+
+/* The largest batch that fits with plans of this kind, to within 1%; no images if none does. An episode
+ * keeps its shots and queries, and has more or fewer ways. */
+bool fsl_job_largest_batch(fsl_job *job, fsl_batch_shape *out, fsl_plan_kind kind, fsl_error *err);
+
+/* "batch 64", or "5-way 5-shot 10-query (75 images)". */
+typedef struct {
+    char text[96];
+} fsl_batch_words;
+fsl_batch_words fsl_batch_text(fsl_batch_shape batch);
+
 /* FSL_NO_FIT unless the job fits: what it needs, what is free, and what would fit. */
 bool fsl_job_require_fit(fsl_job *job, fsl_error *err);
 

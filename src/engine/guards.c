@@ -32,10 +32,10 @@ static bool bury(const fsl_executor *executor, char *bytes, size_t count, fsl_er
 }
 
 /* The lowest value that is stored at the boundary, at or above `offset`; or NULL. */
-static const fsl_buffer *next_stored(const fsl_program *program, int boundary, size_t offset)
+static const fsl_span *next_stored(const fsl_program *program, int boundary, size_t offset)
 {
-    const fsl_buffer *next = NULL;
-    for (const fsl_buffer *b = program->shelf; b < program->shelf + program->shelf_count; b++)
+    const fsl_span *next = NULL;
+    for (const fsl_span *b = program->shelf; b < program->shelf + program->shelf_count; b++)
         if (b->first <= boundary && boundary <= b->last && b->offset >= offset &&
             (!next || b->offset < next->offset))
             next = b;
@@ -46,7 +46,7 @@ static bool bury_shelf_gaps(const fsl_executor *executor, const fsl_program *pro
                             fsl_error *err)
 {
     for (size_t offset = 0; offset < program->shelf_bytes;) {
-        const fsl_buffer *next = next_stored(program, boundary, offset);
+        const fsl_span *next = next_stored(program, boundary, offset);
         size_t end = next ? next->offset : program->shelf_bytes;
         for (int image = 0; image < executor->plan->batch.images; image++)
             if (!bury(executor, fsl_arena_shelf(executor, program, image) + offset, end - offset, err))
@@ -60,7 +60,7 @@ bool fsl_guards_begin_pass(const fsl_executor *executor, const fsl_program *prog
 {
     if (!executor->guards) return true;
     if (!bury_shelf_gaps(executor, program, pass - 1, err)) return false;
-    for (const fsl_buffer *b = program->shelf; b < program->shelf + program->shelf_count; b++)
+    for (const fsl_span *b = program->shelf; b < program->shelf + program->shelf_count; b++)
         for (int image = 0; b->first == pass && image < executor->plan->batch.images; image++)
             revive(executor, fsl_arena_shelf(executor, program, image) + b->offset, b->bytes);
     return pass > 0 || bury(executor, fsl_arena_scratch(executor, program), program->scratch_bytes, err);
@@ -79,7 +79,7 @@ bool fsl_guards_close(const fsl_executor *executor, const fsl_program *program, 
                       int instruction, bool more_chunks, fsl_error *err)
 {
     for (int i = 0; executor->guards && i < pass->buffer_count; i++) {
-        const fsl_buffer *buffer = &pass->buffers[i];
+        const fsl_span *buffer = &pass->buffers[i];
         bool serves_next_chunk = more_chunks && buffer->first < pass->body_begin;
         if (buffer->last == instruction && !serves_next_chunk &&
             !bury(executor, fsl_arena_scratch(executor, program) + buffer->offset, buffer->bytes, err))

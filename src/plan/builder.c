@@ -52,7 +52,7 @@ static bool add_pass(fsl_builder *builder, fsl_program *program, const fsl_sched
     *pass = emitted;
     pass->instructions =
         fsl_duplicate(emitted.instructions, (size_t)emitted.instruction_count, sizeof(fsl_instruction), err);
-    pass->buffers = fsl_duplicate(emitted.buffers, (size_t)emitted.buffer_count, sizeof(fsl_buffer), err);
+    pass->buffers = fsl_duplicate(emitted.buffers, (size_t)emitted.buffer_count, sizeof(fsl_span), err);
     size_t bytes;
     if (!pass->instructions || !pass->buffers ||
         !fsl_place(pass->buffers, pass->buffer_count, pass->live_bytes, &bytes, err))
@@ -68,7 +68,7 @@ bool fsl_builder_program(fsl_builder *builder, fsl_program *out, const fsl_sched
     *out = (fsl_program){
         .step = builder->step,
         .passes = fsl_calloc((size_t)schedule->pass_count, sizeof *out->passes, err),
-        .shelf = fsl_duplicate(schedule->shelf, (size_t)schedule->shelf_count, sizeof(fsl_buffer), err),
+        .shelf = fsl_duplicate(schedule->shelf, (size_t)schedule->shelf_count, sizeof(fsl_span), err),
         .shelf_count = schedule->shelf_count,
         .shelf_bytes = schedule->shelf_bytes,
         .work = fsl_step_fixed_work(builder->step, builder->convs->device)};

@@ -75,7 +75,7 @@ static bool locate(const checker *c, content *out, fsl_operand operand, content_
     int count = on_shelf ? c->program->shelf_count : c->pass->buffer_count;
     if ((!on_shelf && operand.region != FSL_IN_SCRATCH) || operand.buffer < 0 || operand.buffer >= count)
         return fsl_fail(c->err, "node %d has no buffer", node);
-    const fsl_buffer *buffer = &(on_shelf ? c->program->shelf : c->pass->buffers)[operand.buffer];
+    const fsl_span *buffer = &(on_shelf ? c->program->shelf : c->pass->buffers)[operand.buffer];
     if (kind == VALUE && !on_shelf) bytes *= (size_t)c->pass->chunk;
     *out = (content){operand.region, buffer->offset, buffer->offset + bytes, kind, node};
     if (bytes > buffer->bytes || buffer->offset % FSL_ALIGNMENT ||

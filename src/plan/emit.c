@@ -31,7 +31,7 @@ struct fsl_emitter {
     fsl_fused_node *fused;
     value_state *values;
     section before, body, after; /* `before` has room for all three */
-    fsl_buffer *buffers;
+    fsl_span *buffers;
     int *unshelved;
     size_t *changes;
 
@@ -44,7 +44,7 @@ struct fsl_emitter {
 static fsl_operand new_buffer(fsl_emitter *e, int node, fsl_use use, size_t bytes, int first, int last)
 {
     if (bytes == 0) return (fsl_operand){0};
-    e->buffers[e->buffer_count] = (fsl_buffer){
+    e->buffers[e->buffer_count] = (fsl_span){
         .bytes = fsl_round_up(bytes, FSL_ALIGNMENT), .first = first, .last = last, .node = node, .use = use};
     return (fsl_operand){FSL_IN_SCRATCH, e->buffer_count++};
 }
@@ -161,12 +161,12 @@ static void finish(fsl_emitter *e, int reduction, fsl_operand accumulator)
 /* Whether storing `value` now would overwrite a loaded value that is read at or after `position`. */
 static bool shelf_is_busy(const fsl_emitter *e, int value, int position, bool in_place)
 {
-    const fsl_buffer *shelf = e->outline->schedule->shelf;
-    const fsl_buffer *own = &shelf[e->outline->nodes[value].shelf];
+    const fsl_span *shelf = e->outline->schedule->shelf;
+    const fsl_span *own = &shelf[e->outline->nodes[value].shelf];
     for (int i = 0; i < e->outline->loaded_count; i++) {
         const value_state *loaded = &e->values[e->outline->loaded[i]];
         if (loaded->at.region != FSL_ON_SHELF || loaded->last_read < position) continue;
-        const fsl_buffer *other = &shelf[loaded->at.buffer];
+        const fsl_span *other = &shelf[loaded->at.buffer];
         bool overlaps =
             own->offset < other->offset + other->bytes && other->offset < own->offset + own->bytes;
         if (overlaps && !(in_place && loaded->last_read == position && own->offset == other->offset))

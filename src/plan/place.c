@@ -11,11 +11,11 @@ typedef enum { BY_SIZE, BY_LIFETIME, BY_AREA, BY_DEATH, ORDER_COUNT } order_kind
 
 typedef struct {
     double priority;
-    fsl_buffer buffer;
+    fsl_span buffer;
     int id;
 } entry;
 
-size_t fsl_most_live(const fsl_buffer *buffers, int count, size_t *changes, int duration, int *when)
+size_t fsl_most_live(const fsl_span *buffers, int count, size_t *changes, int duration, int *when)
 {
     memset(changes, 0, ((size_t)duration + 1) * sizeof *changes);
     for (int i = 0; i < count; i++) {
@@ -34,7 +34,7 @@ size_t fsl_most_live(const fsl_buffer *buffers, int count, size_t *changes, int 
     return most;
 }
 
-static double priority(const fsl_buffer *buffer, order_kind order)
+static double priority(const fsl_span *buffer, order_kind order)
 {
     double lifetime = buffer->last - buffer->first + 1;
     switch (order) {
@@ -53,11 +53,11 @@ static int compare_entries(const void *left, const void *right)
 }
 
 /* The tightest gap among the placed buffers that live with this one, or else the place above them. */
-static size_t find_gap(const fsl_buffer *buffer, const fsl_buffer *const *by_offset, int placed)
+static size_t find_gap(const fsl_span *buffer, const fsl_span *const *by_offset, int placed)
 {
     size_t end = 0, best = 0, best_gap = SIZE_MAX;
     for (int i = 0; i < placed; i++) {
-        const fsl_buffer *other = by_offset[i];
+        const fsl_span *other = by_offset[i];
         if (other->first > buffer->last || buffer->first > other->last) continue;
         if (other->offset >= end + buffer->bytes && other->offset - end < best_gap) {
             best = end;
@@ -69,11 +69,11 @@ static size_t find_gap(const fsl_buffer *buffer, const fsl_buffer *const *by_off
 }
 
 /* Returns the entry that ends highest. */
-static int place_in_order(entry *entries, int count, const fsl_buffer **by_offset)
+static int place_in_order(entry *entries, int count, const fsl_span **by_offset)
 {
     int top = 0;
     for (int i = 0; i < count; i++) {
-        fsl_buffer *buffer = &entries[i].buffer;
+        fsl_span *buffer = &entries[i].buffer;
         buffer->offset = find_gap(buffer, by_offset, i);
         int at = i;
         for (; at > 0 && by_offset[at - 1]->offset > buffer->offset; at--)
@@ -85,7 +85,7 @@ static int place_in_order(entry *entries, int count, const fsl_buffer **by_offse
 }
 
 /* Tries one order, then again with the buffer that stuck out moved halfway to the front. */
-static void try_order(fsl_buffer *buffers, entry *entries, const fsl_buffer **by_offset, int count,
+static void try_order(fsl_span *buffers, entry *entries, const fsl_span **by_offset, int count,
                       size_t lower_bound, size_t *bytes)
 {
     qsort(entries, (size_t)count, sizeof *entries, compare_entries);
@@ -102,12 +102,11 @@ static void try_order(fsl_buffer *buffers, entry *entries, const fsl_buffer **by
     }
 }
 
-bool fsl_place(fsl_buffer *buffers, int count, size_t lower_bound, size_t *bytes, fsl_error *err)
+bool fsl_place(fsl_span *buffers, int count, size_t lower_bound, size_t *bytes, fsl_error *err)
 {
     *bytes = count ? SIZE_MAX : 0;
     entry *entries = fsl_calloc((size_t)count, sizeof *entries, err);
-    const fsl_buffer **by_offset =
-        entries ? fsl_calloc((size_t)count, sizeof(const fsl_buffer *), err) : NULL;
+    const fsl_span **by_offset = entries ? fsl_calloc((size_t)count, sizeof(const fsl_span *), err) : NULL;
     bool ok = by_offset != NULL;
     for (order_kind order = 0; ok && order<ORDER_COUNT && * bytes> lower_bound; order++) {
         for (int i = 0; i < count; i++)

@@ -6,10 +6,10 @@
 
 /* Sets each offset so that buffers that live together share no byte, and *bytes to the end of the highest.
  * Sizes are multiples of FSL_ALIGNMENT. It stops trying further orders on reaching `lower_bound`. */
-bool fsl_place(fsl_buffer *buffers, int count, size_t lower_bound, size_t *bytes, fsl_error *err);
+bool fsl_place(fsl_span *buffers, int count, size_t lower_bound, size_t *bytes, fsl_error *err);
 
 /* The most bytes live at once, and in *when the first time at which they are. `changes` is working space for
  * `duration` + 1 entries, where every lifetime ends before `duration`. */
-size_t fsl_most_live(const fsl_buffer *buffers, int count, size_t *changes, int duration, int *when);
+size_t fsl_most_live(const fsl_span *buffers, int count, size_t *changes, int duration, int *when);
 
 #endif

@@ -31,7 +31,7 @@ typedef struct {
     int first, last;
     int node; /* the first that it serves */
     fsl_use use;
-} fsl_buffer;
+} fsl_span;
 
 typedef enum { FSL_NOWHERE, FSL_IN_SCRATCH, FSL_ON_SHELF, FSL_IN_FEATURE_GRADS } fsl_region;
 
@@ -66,7 +66,7 @@ typedef struct {
     int chunk;
     fsl_instruction *instructions;
     int instruction_count, body_begin, body_end;
-    fsl_buffer *buffers;
+    fsl_span *buffers;
     int buffer_count;
     size_t live_bytes; /* the most at once */
     int peak_instruction;
@@ -83,7 +83,7 @@ typedef struct {
     const fsl_step *step;
     fsl_pass *passes;
     int pass_count;
-    fsl_buffer *shelf;
+    fsl_span *shelf;
     int shelf_count;
     size_t shelf_bytes, scratch_bytes; /* as placed; the shelf is one image's */
     size_t lower_bound_bytes;          /* of the shelves and scratch, with no gaps */

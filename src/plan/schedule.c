@@ -26,7 +26,7 @@ static bool store_until(fsl_schedule *schedule, size_t *capacity, int node, int 
     int born = pass - 1;
     while (!fsl_pass_has(schedule->computed, node, born))
         born--;
-    fsl_buffer *last = schedule->shelf_count ? &schedule->shelf[schedule->shelf_count - 1] : NULL;
+    fsl_span *last = schedule->shelf_count ? &schedule->shelf[schedule->shelf_count - 1] : NULL;
     if (last && last->node == node && last->first == born) {
         last->last = pass - 1;
         return true;
@@ -34,7 +34,7 @@ static bool store_until(fsl_schedule *schedule, size_t *capacity, int node, int 
     if (!FSL_RESERVE(schedule->shelf, *capacity, (size_t)schedule->shelf_count + 1, err)) return false;
     size_t bytes = fsl_round_up(fsl_node_bytes(&schedule->step->nodes[node]), FSL_ALIGNMENT);
     schedule->shelf[schedule->shelf_count++] =
-        (fsl_buffer){.bytes = bytes, .first = born, .last = pass - 1, .node = node, .use = FSL_USE_STORED};
+        (fsl_span){.bytes = bytes, .first = born, .last = pass - 1, .node = node, .use = FSL_USE_STORED};
     return true;
 }
 

@@ -34,7 +34,7 @@ typedef struct {
     const fsl_step *step;
     int pass_count;
     fsl_pass_sets computed; /* reductions included */
-    fsl_buffer *shelf;
+    fsl_span *shelf;
     int shelf_count;
     size_t shelf_bytes, shelf_live_bytes;
     double multiply_adds; /* of one image */

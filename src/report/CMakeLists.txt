@@ -2,8 +2,11 @@ add_library(fsl_report STATIC
   chart.c
   csv.c
   json.c
+  model_comparison.c
+  plan_plot.c
+  plan_tables.c
   progress.c
   svg.c
   table.c
 )
-target_link_libraries(fsl_report PUBLIC fsl_base)
+target_link_libraries(fsl_report PUBLIC fsl_base fsl_plan)

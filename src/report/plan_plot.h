@@ -1,0 +1,11 @@
+/* The arena over a step, as SVG: each buffer is a box, as tall as its bytes and as wide as its life. */
+#ifndef FSL_REPORT_PLAN_PLOT_H
+#define FSL_REPORT_PLAN_PLOT_H
+
+#include <stdio.h>
+
+#include "plan/plan.h"
+
+void fsl_plot_plan(FILE *svg, const fsl_plan *plan, const char *title);
+
+#endif
