@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 
 BUILD_PACKAGES=(cmake gcc libc6-dev make pkg-config libdnnl-dev libjansson-dev libjpeg-dev libpng-dev libtiff-dev
-    libyaml-dev libzip-dev zlib1g-dev)
+    libutf8proc-dev libyaml-dev libzip-dev zlib1g-dev)
 TEST_PACKAGES=(curl jq libcmocka-dev time unzip zip)
 
 is_installed() {

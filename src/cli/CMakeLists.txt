@@ -1,5 +1,5 @@
 # version.c asks each of these for its version.
-pkg_check_modules(VERSIONED REQUIRED IMPORTED_TARGET libpng libjpeg libtiff-4 yaml-0.1 libzip zlib)
+pkg_check_modules(VERSIONED REQUIRED IMPORTED_TARGET libpng libjpeg libtiff-4 libutf8proc yaml-0.1 libzip zlib)
 
 file(GLOB commands CONFIGURE_DEPENDS command_*.c)
 add_library(fsl_cli STATIC

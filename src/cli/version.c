@@ -6,6 +6,7 @@
 #include <jpeglib.h>
 #include <png.h>
 #include <tiffio.h>
+#include <utf8proc.h>
 #include <yaml.h>
 #include <zip.h>
 #include <zlib.h>
@@ -27,6 +28,7 @@ bool fsl_version_print(FILE *stream, fsl_error *err)
     FSL_TABLE_CELLS(&table, "libtiff");
     fsl_table_cell(&table, "%.*s", (int)strcspn(tiff, "\n"), tiff);
     FSL_TABLE_CELLS(&table, "libyaml", yaml_get_version_string(), "Jansson", jansson_version_str());
+    FSL_TABLE_CELLS(&table, "utf8proc", utf8proc_version());
     FSL_TABLE_CELLS(&table, "libzip", zip_libzip_version(), "zlib", zlibVersion());
     return fsl_table_print(&table, stream, err);
 }

@@ -154,6 +154,15 @@ TEST(lists_as_people_save_them_give_one_set)
     }
 }
 
+TEST(an_accent_may_be_one_code_or_two)
+{
+    PICTURES("\u00e9/1.png", "o\u0308/2.png");
+    test_write_text("l.csv", "filename,label\ne\u0301/1.png,a\u0300\n\u00f6/2.png,\u00e0\n");
+    fsl_dataset *set = picture_set("l.csv");
+    require_index(set, "\u00e0: o\u0308/2.png \u00e9/1.png; ");
+    fsl_dataset_free(set);
+}
+
 TEST(a_bad_list_is_refused_with_its_line)
 {
     static const char *const lists[][3] = {
@@ -167,6 +176,7 @@ TEST(a_bad_list_is_refused_with_its_line)
         {"l.csv", "filename,label\na/1.png,a\na/2.png,a\n",
          "a/2.png: it is listed and not found; set data.root"},
         {"l.csv", "filename,label\na/1.png,a\nb/notes,b\n", "b/notes: its content is not PNG"},
+        {"l.txt", "\xe9\n", "save the list as UTF-8"},
         {"l.txt", "a\nb\n", "b: this class has no image"},
         {"l.txt", "a/1.png\n", "is no folder"},
         {"l.txt", "\n", "it holds no images"},
@@ -351,6 +361,7 @@ int main(void)
         TEST_IN_FOLDER(a_source_without_classes_says_what_it_should_be),
         TEST_IN_FOLDER(verifying_finds_what_headers_hide),
         TEST_IN_FOLDER(lists_as_people_save_them_give_one_set),
+        TEST_IN_FOLDER(an_accent_may_be_one_code_or_two),
         TEST_IN_FOLDER(a_bad_list_is_refused_with_its_line),
         TEST_IN_FOLDER(a_list_over_a_limit_is_refused),
         TEST_IN_FOLDER(paths_keep_their_order_and_their_bad_files),
