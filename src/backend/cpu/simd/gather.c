@@ -26,67 +26,93 @@ void list_patches(patch_block *block, fsl_range range)
     }
 }
 
-/* Elements of a patch that lie side by side in the source: part of one tap, or, where there are few channels
- * and no map, of one row of taps. */
+/* Elements of a patch that lie side by side in the source: part of one tap or, where there is no map, of one
+ * row of taps. */
 typedef struct {
     int row, column, channel; /* where it starts in the patch */
-    int length, columns;
+    int length;
+    ptrdiff_t offset; /* from the patch's corner in the source */
 } segment;
 
-/* The part of a segment that lies in the image, where padding cuts it. */
-static void gather_clipped(float *to, const feature_map *source, int64_t offset, int column, const segment *s)
+enum { MAX_SEGMENTS = 16 };
+
+/* `map` is optional. */
+INLINE void copy_floats(float *to, const float *from, int count, const fsl_channel_map *map, int channel)
 {
-    int first = FSL_MAX(0, -column * source->channels - s->channel);
-    int end = FSL_MIN(s->length, (source->width - column) * source->channels - s->channel);
-    for (int i = first; i < end; i += LANES)
-        vec_store(to + i, vec_load_some(source->images.data + offset + i, end - i));
+    int i = 0;
+    for (; !map && i + LANES <= count; i += LANES)
+        vec_store(to + i, vec_load(from + i));
+    for (; i < count; i += LANES) {
+        vec v = vec_load_some(from + i, count - i);
+        if (map) {
+            lane_map lanes = lane_map_of(map, channel + i, count - i);
+            v = lane_map_apply(&lanes, v, NULL, 0);
+        }
+        vec_store(to + i, v);
+    }
 }
 
-INLINE void gather_segment(float *to, ptrdiff_t to_row, const patch_block *block, segment s, bool mapped)
+/* For a patch, with its corner at `top` and `left`, that padding cuts. */
+INLINE void gather_clipped(float *to, const feature_map *source, int64_t corner, int top, int left,
+                           const segment *s, const fsl_channel_map *map)
+{
+    int column = left + s->column;
+    int first = FSL_MAX(0, -column * source->channels - s->channel);
+    int end = FSL_MIN(s->length, (source->width - column) * source->channels - s->channel);
+    if (top + s->row < 0 || top + s->row >= source->height) end = 0;
+    for (int i = 0; (first > 0 || end < s->length) && i < s->length; i += LANES)
+        vec_store(to + i, vec_all(0));
+    if (first < end)
+        copy_floats(to + first, source->images.data + (corner + s->offset + first), end - first, map,
+                    s->channel);
+}
+
+INLINE void gather_segments(float *to, ptrdiff_t to_row, const patch_block *block, const segment *segments,
+                            int count, bool mapped)
 {
     const feature_map source = *block->source;
+    const fsl_channel_map *map = mapped ? &source.map : NULL;
     const patch_axis down = block->down;
     const patch_axis across = block->across;
-    for (int p = 0, count = block->count; p < count; p++, to += to_row) {
+    for (int p = 0; p < block->count; p++) {
         patch at = block->patches[p];
-        int row = at.row * down.stride + down.offset + s.row;
-        int column = at.column * across.stride + across.offset + s.column;
-        int64_t offset = offset_in(&source, source.images, at.image, row, column) + s.channel;
-        bool row_inside = row >= 0 && row < source.height;
-        if (row_inside && column >= 0 && column + s.columns <= source.width) {
-            for (int i = 0; i < s.length; i += LANES) {
-                vec v = vec_load_some(source.images.data + offset + i, s.length - i);
-                if (mapped) {
-                    lane_map map = lane_map_of(&source.map, s.channel + i, s.length - i);
-                    v = lane_map_apply(&map, v, NULL, 0);
-                }
-                vec_store(to + i, v);
-            }
-            continue;
-        }
-        for (int i = 0; i < s.length; i += LANES)
-            vec_store(to + i, vec_all(0));
-        if (row_inside && s.columns > 1) gather_clipped(to, block->source, offset, column, &s);
+        int top = at.row * down.stride + down.offset;
+        int left = at.column * across.stride + across.offset;
+        int64_t corner = offset_in(&source, source.images, at.image, top, left);
+        bool whole =
+            top >= 0 && left >= 0 && top + down.taps <= source.height && left + across.taps <= source.width;
+        float *next = to + p * to_row;
+        for (const segment *s = segments; s < segments + count; next += s->length, s++)
+            if (whole)
+                copy_floats(next, source.images.data + (corner + s->offset), s->length, map, s->channel);
+            else
+                gather_clipped(next, &source, corner, top, left, s, map);
     }
 }
 
 void gather_patches(float *to, ptrdiff_t to_row, const patch_block *block, fsl_range elements)
 {
-    int channels = block->source->channels;
-    bool mapped = !map_is_identity(&block->source->map);
-    int64_t side_by_side = mapped ? channels : (int64_t)channels * block->across.taps;
-    for (int64_t at = elements.first; at < fsl_range_end(elements);) {
-        int tap = (int)(at / channels);
-        segment s = {.row = tap / block->across.taps,
-                     .column = tap % block->across.taps,
-                     .channel = (int)(at % channels),
-                     .length = (int)FSL_MIN(side_by_side - at % side_by_side, fsl_range_end(elements) - at)};
-        s.columns = FSL_CEIL_DIV(s.channel + s.length, channels);
+    const feature_map *source = block->source;
+    bool mapped = !map_is_identity(&source->map);
+    int side_by_side = mapped ? source->channels : source->channels * block->across.taps;
+    int end = (int)fsl_range_end(elements);
+    for (int at = (int)elements.first; at < end;) {
+        float *start = to + (at - elements.first);
+        segment segments[MAX_SEGMENTS];
+        int count = 0;
+        for (; at < end && count < MAX_SEGMENTS; at += segments[count++].length) {
+            int tap = at / source->channels;
+            segment *s = &segments[count];
+            *s = (segment){.row = tap / block->across.taps,
+                           .column = tap % block->across.taps,
+                           .channel = at % source->channels,
+                           .length = FSL_MIN(side_by_side - at % side_by_side, end - at)};
+            s->offset = offset_in(source, source->images, 0, s->row, s->column) + s->channel;
+        }
         if (mapped)
-            gather_segment(to + (at - elements.first), to_row, block, s, true);
+            gather_segments(start, to_row, block, segments, count, true);
         else
-            gather_segment(to + (at - elements.first), to_row, block, s, false);
-        at += s.length;
+            gather_segments(start, to_row, block, segments, count, false);
     }
 }
 

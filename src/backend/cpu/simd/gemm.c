@@ -117,14 +117,20 @@ static stream take(span *from, uintptr_t step, uintptr_t beats)
     return taken;
 }
 
-static stream take_later(lookahead *later, unsigned beats, stream idle)
+static stream take_lines(span *from, unsigned beats)
 {
+    uintptr_t left = from->end - from->next;
+    return take(from, left > (uintptr_t)beats * LINE_BYTES ? LINE_BYTES : FSL_CEIL_DIV(left, beats), beats);
+}
+
+static stream take_later(span *first, lookahead *later, unsigned beats, stream idle)
+{
+    if (first->next < first->end) return take_lines(first, beats);
     if (!later || later->done == later->count) return idle;
     span *front = &later->spans[later->done];
-    uintptr_t left = front->end - front->next;
-    if (left > (uintptr_t)beats * LINE_BYTES) return take(front, LINE_BYTES, beats);
-    later->done++;
-    return take(front, FSL_CEIL_DIV(left, beats), beats);
+    stream taken = take_lines(front, beats);
+    if (front->next >= front->end) later->done++;
+    return taken;
 }
 
 void gemm(const gemm_args *p)
@@ -134,6 +140,7 @@ void gemm(const gemm_args *p)
     unsigned beats = FSL_MAX(p->inner / BEAT, 1);
     stream idle = {(uintptr_t)p, 0};
     span next = p->next;
+    span next_a = p->next_a;
     uintptr_t pace = FSL_MIN(LINE_BYTES, FSL_CEIL_DIV(next.end - next.next, (uintptr_t)beats * groups));
     int first_kernel = (FSL_CEIL_DIV(p->columns, LANES) - 1) * GEMM_ROWS;
     /* Groups of equal height: a last one of a row or two would wait on its loads. */
@@ -142,7 +149,8 @@ void gemm(const gemm_args *p)
     for (ptrdiff_t g = 0, row = 0; g < groups; g++) {
         int rows = height + (g < taller);
         row_group group = {p->a + row * p->a_row, p->c + row * p->c_row,
-                           pace ? take(&next, pace, beats) : idle, take_later(p->later, beats, idle)};
+                           pace ? take(&next, pace, beats) : idle,
+                           take_later(&next_a, p->later, beats, idle)};
         group_kernels[first_kernel + rows - 1](p, &group);
         row += rows;
     }

@@ -32,8 +32,11 @@ typedef struct {
     float *c;
     ptrdiff_t a_row, a_step, b_row, c_row; /* in floats; `a_step` is along the inner dimension */
     bool accumulate;
-    span next;        /* optional: what the next product reads, fetched evenly during this one */
-    lookahead *later; /* optional */
+
+    /* Optional, and fetched meanwhile: the next product's b or c, its a, and what is needed some time after.
+     */
+    span next, next_a;
+    lookahead *later;
 } gemm_args;
 
 void gemm(const gemm_args *p) SIMD_SYMBOL(gemm);

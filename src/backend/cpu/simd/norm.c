@@ -7,7 +7,7 @@ enum { BLOCK = 32 };
 
 INLINE vec load_and_look_ahead(const float *from, int64_t count, int channels)
 {
-    prefetch((uintptr_t)from + sizeof(float) * BLOCK * channels);
+    prefetch_past(from, (ptrdiff_t)BLOCK * channels);
     return vec_load_some(from, count);
 }
 

@@ -48,6 +48,7 @@ enum { PANEL = PANEL_VECTORS * LANES, LINE_BYTES = 64, LINE_FLOATS = 16 };
 #define UNROLLED _Pragma("GCC unroll 16")
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef float vec_in_memory __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t vec_mask __attribute__((vector_size(4 * LANES)));
 typedef double vec_wide __attribute__((vector_size(8 * LANES)));
 
@@ -58,14 +59,12 @@ INLINE vec vec_all(float value)
 
 INLINE vec vec_load(const float *from)
 {
-    vec v;
-    memcpy(&v, from, sizeof v);
-    return v;
+    return *(const vec_in_memory *)from;
 }
 
 INLINE void vec_store(float *to, vec v)
 {
-    memcpy(to, &v, sizeof v);
+    *(vec_in_memory *)to = v;
 }
 
 /* The first `count` lanes, or all if there are fewer; the others read as 0. */
@@ -170,6 +169,11 @@ INLINE void vec_transpose(vec rows[LANES])
 INLINE void prefetch(uintptr_t address)
 {
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
+INLINE void prefetch_past(const float *at, ptrdiff_t floats)
+{
+    prefetch((uintptr_t)at + sizeof(float) * floats);
 }
 
 #endif

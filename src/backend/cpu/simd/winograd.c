@@ -26,7 +26,7 @@ static shape shape_of(const conv_task *task)
                             .padding = TAPS - 1 - w->padding,
                             .grid = tiling_of(w->in_height, w->in_width)};
     s.tiles = (int64_t)task->problem.images * s.grid.per_image;
-    s.block = task->lean ? 48 : s.sources <= 64 ? 24 : 48;
+    s.block = task->lean ? 48 : s.sources <= 128 ? 24 : 48;
     s.weights = transformed_shape(task->lean ? FSL_MIN(LEAN_DEPTH, s.sources) : s.sources, PANEL);
     return s;
 }
@@ -186,6 +186,7 @@ static void multiply_positions(winograd_worker *self, transformed weights, fsl_r
         p.b = weights.data + position * weights.position;
         p.c = self->results.data + position * self->results.position;
         p.next = span_of(p.b + weights.position, weights.position);
+        p.next_a = span_of(p.a + self->data.position, p.rows * self->data.row);
         gemm(&p);
     }
 }

@@ -101,49 +101,110 @@ INLINE float *row_at(const tile_rows *rows, int i, int j)
     return rows->starts[kind_of(i)][kind_of(j)] + (i * POINTS + j) * rows->position;
 }
 
-/* One vector of channels of one tile, whose `side` tells data from output gradients. All but the first four
- * arguments are constants where speed matters. `map` is optional. */
-INLINE void transform_vector(const tile_rows *to, ptrdiff_t to_channel, const float *from, const square *s,
-                             int side, const lane_map *map, bool whole, int count)
+/* A tile goes down its columns into a small buffer, and from there along its rows. The buffer is a ring of
+ * columns, because a tile of data shares two with the one before it. */
+enum { STRIP_CHANNELS = 64, STRIP_VECTORS = STRIP_CHANNELS / LANES, RING = 8 };
+
+typedef struct {
+    vec columns[RING][POINTS][STRIP_VECTORS];
+    lane_map maps[STRIP_VECTORS];
+} strip;
+
+/* `side` tells data from output gradients. */
+INLINE void to_points(vec points[POINTS], const vec line[POINTS], int side)
 {
-    vec half[POINTS][POINTS];
-    UNROLLED
-    for (int i = 0; i < side; i++) {
+    if (side == POINTS)
+        data_to_points(points, 1, line);
+    else
+        outputs_to_points(points, 1, line);
+}
+
+/* `rows` has a bit for each pixel of the column that lies in the image. `maps` is optional. */
+INLINE void transform_column(vec to[POINTS][STRIP_VECTORS], const float *from, const square *s, int j,
+                             unsigned rows, int side, const lane_map *maps, int channels)
+{
+    int64_t offset = s->offset + j * s->pixel;
+    ptrdiff_t row = s->row;
+    for (int v = 0; v * LANES < channels; v++, offset += LANES) {
         vec line[POINTS];
-        UNROLLED
-        for (int j = 0; j < side; j++) {
-            line[j] = vec_all(0);
-            if (!whole && !is_inside(s, i, j)) continue;
-            line[j] = vec_load_some(from + (s->offset + i * s->row + j * s->pixel), count);
-            if (map) line[j] = lane_map_apply(map, line[j], NULL, 0);
-        }
-        (side == POINTS ? data_to_points : outputs_to_points)(&half[0][i], POINTS, line);
-    }
-    UNROLLED
-    for (int j = 0; j < POINTS; j++) {
         vec points[POINTS];
-        (side == POINTS ? data_to_points : outputs_to_points)(points, 1, half[j]);
+        UNROLLED
+        for (int i = 0; i < side; i++) {
+            line[i] = vec_all(0);
+            if (!(rows >> i & 1)) continue;
+            line[i] = vec_load_some(from + (offset + i * row), channels - v * LANES);
+            prefetch_past(from + (offset + i * row), TILE * s->pixel);
+            if (maps) line[i] = lane_map_apply(&maps[v], line[i], NULL, 0);
+        }
+        to_points(points, line, side);
         UNROLLED
         for (int i = 0; i < POINTS; i++)
-            vec_store(row_at(to, i, j) + to_channel, points[i]);
+            to[i][v] = points[i];
+    }
+}
+
+INLINE void transform_rows(transformed to, const tile *t, const strip *from, int first_column, int side,
+                           int channels)
+{
+
+    for (int i = 0; i < POINTS; i++) {
+        float *rows[POINTS];
+        UNROLLED
+        for (int j = 0; j < POINTS; j++)
+            rows[j] = to.data + (i * POINTS + j) * to.position + t->slots[kind_of(i)][kind_of(j)] * to.row;
+        for (ptrdiff_t v = 0; v * LANES < channels; v++) {
+            vec line[POINTS];
+            vec points[POINTS];
+            UNROLLED
+            for (int j = 0; j < side; j++)
+                line[j] = from->columns[(first_column + j) % RING][i][v];
+            to_points(points, line, side);
+            UNROLLED
+            for (int j = 0; j < POINTS; j++) {
+                vec_store(rows[j] + v * LANES, points[j]);
+                prefetch_past(rows[j] + v * LANES, to.row);
+            }
+        }
+    }
+}
+
+INLINE void transform_strip(transformed to, const tile_block *block, const feature_map *source, int before,
+                            int side, int64_t first, int channels, bool mapped)
+{
+    strip buffer;
+    for (int c = 0; mapped && c < channels; c += LANES)
+        buffer.maps[c / LANES] = lane_map_of(&source->map, first + c, channels - c);
+    const lane_map *maps = mapped ? buffer.maps : NULL;
+    const float *from = source->images.data + first;
+
+    const unsigned all_rows = (1U << side) - 1;
+    for (int t = 0; t < block->count; t++) {
+        const tile *at = &block->tiles[t];
+        square s = square_of(source, at, before, side);
+        int first_column = side == POINTS ? t % 2 * TILE : 0;
+        for (int j = t > 0 && at->left > at[-1].left ? side - TILE : 0; j < side; j++) {
+            vec(*column)[STRIP_VECTORS] = buffer.columns[(first_column + j) % RING];
+
+            unsigned rows = s.columns >> j & 1 ? s.rows : 0;
+            if (rows == all_rows)
+                transform_column(column, from, &s, j, all_rows, side, maps, channels);
+            else
+                transform_column(column, from, &s, j, rows, side, maps, channels);
+        }
+        transform_rows(to, at, &buffer, first_column, side, channels);
     }
 }
 
 INLINE void transform_tiles(transformed to, const tile_block *block, const feature_map *source, int before,
                             int side, fsl_range channels, bool mapped)
 {
-    for (int t = 0; t < block->count; t++) {
-        square s = square_of(source, &block->tiles[t], before, side);
-        tile_rows rows = rows_of(to, &block->tiles[t]);
-        for (int c = 0; c < channels.count; c += LANES) {
-            const float *from = source->images.data + channels.first + c;
-            int count = (int)channels.count - c;
-            lane_map map = lane_map_of(&source->map, channels.first + c, count);
-            if (s.whole && count >= LANES)
-                transform_vector(&rows, c, from, &s, side, mapped ? &map : NULL, true, LANES);
-            else
-                transform_vector(&rows, c, from, &s, side, mapped ? &map : NULL, false, count);
-        }
+    for (int64_t done = 0; done < channels.count; done += STRIP_CHANNELS) {
+        transformed part = transformed_at(to, to.data + done);
+        int left = (int)(channels.count - done);
+        if (left >= STRIP_CHANNELS)
+            transform_strip(part, block, source, before, side, channels.first + done, STRIP_CHANNELS, mapped);
+        else
+            transform_strip(part, block, source, before, side, channels.first + done, left, mapped);
     }
 }
 
@@ -175,12 +236,15 @@ INLINE void write_vector(const tile_rows *from, ptrdiff_t from_channel, outlet t
                          bool whole, int count)
 {
     vec half[TILE][POINTS];
+
     UNROLLED
     for (int j = 0; j < POINTS; j++) {
         vec points[POINTS];
         UNROLLED
-        for (int i = 0; i < POINTS; i++)
+        for (int i = 0; i < POINTS; i++) {
             points[i] = vec_load(row_at(from, i, j) + from_channel);
+            prefetch_past(row_at(from, i, j) + from_channel, PANEL);
+        }
         points_to_outputs(&half[0][j], POINTS, points);
     }
     lane_moments moments = to.moments ? *to.moments : (lane_moments){0};
@@ -197,6 +261,7 @@ INLINE void write_vector(const tile_rows *from, ptrdiff_t from_channel, outlet t
                                       to.residual ? to.residual + (at + to.residual_offset) : NULL, count);
             if (to.moments) lane_moments_add(&moments, y[j]);
             vec_store_some(to.images + at, y[j], count);
+            prefetch_past(to.images + at, TILE * s->pixel);
         }
     }
     if (to.moments) *to.moments = moments;

@@ -191,6 +191,7 @@ static void multiply_positions(grad_worker *self, transformed sums, fsl_range ou
         p.b = self->data.data + position * self->data.position;
         p.c = sums.data + position * sums.position;
         p.next = span_of(p.c + sums.position, outs.count * PANEL);
+        p.next_a = span_of(p.a + self->dy.position, p.inner * self->dy.row);
         gemm(&p);
     }
 }
