@@ -43,7 +43,6 @@ check_includes() {
     done
     forbid "only src/backend looks inside a back end" 'backend/[a-z]+/' src ':!src/backend' || status=1
     forbid "only src/backend/cuda includes CUDA" 'cuda[._]|cudnn|cublas|nvml' src ':!src/backend/cuda' || status=1
-    forbid "only src/backend/cpu includes oneDNN" 'dnnl|oneapi/' src ':!src/backend/cpu' || status=1
     return $status
 }
 

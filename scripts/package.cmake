@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 set(shared ${CMAKE_INSTALL_DATADIR}/fsltrain)
 
-# A library from outside the system's folders, such as conda's oneDNN, must still be found once installed.
+# A library from outside the system's folders, such as conda's, must still be found once installed.
 set_target_properties(fsltrain PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS fsltrain)
 install(DIRECTORY configs models DESTINATION ${shared} FILES_MATCHING PATTERN *.yaml)

@@ -30,5 +30,9 @@ bool fsl_version_print(FILE *stream, fsl_error *err)
     FSL_TABLE_CELLS(&table, "libyaml", yaml_get_version_string(), "Jansson", jansson_version_str());
     FSL_TABLE_CELLS(&table, "utf8proc", utf8proc_version());
     FSL_TABLE_CELLS(&table, "libzip", zip_libzip_version(), "zlib", zlibVersion());
+    char cuda[256];
+    fsl_error absent;
+    FSL_TABLE_CELLS(&table, "CUDA module",
+                    fsl_backend_cuda_versions(cuda, sizeof cuda, &absent) ? cuda : absent.message);
     return fsl_table_print(&table, stream, err);
 }

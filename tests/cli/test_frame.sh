@@ -19,7 +19,7 @@ test_the_version_names_the_libraries() {
     succeeds --version
     grep -Eq '^fsltrain [0-9]+\.[0-9]+\.[0-9]+$' stdout
     local library
-    for library in oneDNN libpng libjpeg-turbo libtiff libyaml Jansson libzip zlib; do
+    for library in libpng libjpeg-turbo libtiff libyaml Jansson libzip zlib; do
         grep -Eq "^  $library +[0-9]+\.[0-9]+" stdout || fail "no version of $library"
     done
 }
