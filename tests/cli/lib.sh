@@ -70,7 +70,7 @@ run_tests() {
         folder=$(mktemp -d "${TMPDIR:-/tmp}/fsltrain-test-XXXXXX")
         (
             set -eEuo pipefail
-            trap 'echo "line $LINENO: $BASH_COMMAND" >&2' ERR
+            trap '((BASH_SUBSHELL > 1)) || echo "line $LINENO: $BASH_COMMAND" >&2' ERR
             cd "$folder"
             "$name"
         )
