@@ -23,6 +23,8 @@ add_library(fsl_cli STATIC
   settings_numbers.c
   settings_texts.c
   sources.c
+  sweep_flags.c
+  sweep_measure.c
   version.c
 )
 target_compile_definitions(fsl_cli PUBLIC FSL_VERSION="${PROJECT_VERSION}" FSL_DESCRIPTION="${PROJECT_DESCRIPTION}")

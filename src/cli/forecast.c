@@ -1,7 +1,5 @@
 #include "cli/forecast.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -10,11 +8,6 @@
 #include "cli/sources.h"
 #include "engine/parameter_io.h"
 #include "plan/plan.h"
-
-static bool has_linear_head(const fsl_config *config)
-{
-    return strcmp(fsl_config_choice(config, &config->model.head), "linear") == 0;
-}
 
 static bool inherit_from_weights(fsl_config *config, char **model_text, fsl_error *err)
 {
@@ -45,7 +38,7 @@ bool fsl_forecast_settle(fsl_config *config, char **model_text, fsl_error *err)
     *model_text = NULL;
     bool has_weights = config->model.weights && fsl_path_exists(config->model.weights);
     return (!has_weights || inherit_from_weights(config, model_text, err)) &&
-           (!has_linear_head(config) || !config->data.train || count_classes(config, err));
+           (config->model.head != FSL_HEAD_LINEAR || !config->data.train || count_classes(config, err));
 }
 
 bool fsl_forecast_open(fsl_job *job, const fsl_config *config, const char *model_text,
@@ -54,7 +47,7 @@ bool fsl_forecast_open(fsl_job *job, const fsl_config *config, const char *model
     fsl_batch_shape batch;
     *job = (fsl_job){0};
     if (!fsl_job_batch(&batch, config, err)) return false;
-    fsl_job_options options = {.classes = has_linear_head(config) ? config->data.classes : 0,
+    fsl_job_options options = {.classes = config->model.head == FSL_HEAD_LINEAR ? config->data.classes : 0,
                                .model_text = model_text,
                                .host_bytes = fsl_sources_host_bytes(config, (size_t)batch.images),
                                .described_card = described_card};

@@ -1,7 +1,5 @@
 #include "cli/job.h"
 
-#include <string.h>
-
 #include "backend/open.h"
 #include "base/log.h"
 #include "base/numbers.h"
@@ -10,7 +8,7 @@
 
 bool fsl_job_batch(fsl_batch_shape *out, const fsl_config *config, fsl_error *err)
 {
-    if (strcmp(fsl_config_choice(config, &config->model.head), "linear") == 0) {
+    if (config->model.head == FSL_HEAD_LINEAR) {
         *out = (fsl_batch_shape){.images = config->train.batch_size};
         return true;
     }
@@ -22,6 +20,18 @@ bool fsl_job_batch(fsl_batch_shape *out, const fsl_config *config, fsl_error *er
             fsl_config_where(config, &config->episode.ways).text, (long long)images, FSL_MAX_BATCH);
     *out = (fsl_batch_shape){(int)images, config->episode.ways, config->episode.shots};
     return true;
+}
+
+void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch)
+{
+    config->model.head = batch.ways ? FSL_HEAD_PROTO : FSL_HEAD_LINEAR;
+    if (batch.ways == 0) {
+        config->train.batch_size = batch.images;
+        return;
+    }
+    config->episode.ways = batch.ways;
+    config->episode.shots = batch.shots;
+    config->episode.queries = fsl_batch_queries(batch);
 }
 
 static bool load_graph(fsl_job *job, const fsl_job_options *options, fsl_error *err)
@@ -59,7 +69,7 @@ bool fsl_job_plan(fsl_job *job, fsl_batch_shape batch, fsl_plan_request request,
     return true;
 }
 
-static fsl_plan_request stated_request(const fsl_config *config)
+fsl_plan_request fsl_job_stated_request(const fsl_config *config)
 {
     if (config->memory.budget && !fsl_config_stated(config, &config->memory.plan))
         return (fsl_plan_request){FSL_PLAN_BUDGET, config->memory.budget};
@@ -89,7 +99,7 @@ static bool choose_plan(fsl_job *job, fsl_batch_shape batch, const fsl_job_optio
         if (!fsl_job_plan(job, batch, *options->preferred, err)) return false;
         if (job->fits) return true;
     }
-    return fsl_job_plan(job, batch, stated_request(job->config), err) &&
+    return fsl_job_plan(job, batch, fsl_job_stated_request(job->config), err) &&
            (job->fits || !flexible || tighten(job, err));
 }
 

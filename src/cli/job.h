@@ -43,6 +43,12 @@ void fsl_job_close(fsl_job *job);
 /* The batch that the config's head trains on. */
 bool fsl_job_batch(fsl_batch_shape *out, const fsl_config *config, fsl_error *err);
 
+/* The reverse, which also sets the head. */
+void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch);
+
+/* What memory.plan and memory.budget ask for. */
+fsl_plan_request fsl_job_stated_request(const fsl_config *config);
+
 /* Replaces the job's plan, and sets `fits`. */
 bool fsl_job_plan(fsl_job *job, fsl_batch_shape batch, fsl_plan_request request, fsl_error *err);
 

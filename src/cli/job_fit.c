@@ -8,12 +8,7 @@
 static size_t loader_bytes(const fsl_config *config, fsl_batch_shape batch)
 {
     fsl_config resized = *config;
-    resized.train.batch_size = batch.images;
-    if (batch.ways) {
-        resized.episode.ways = batch.ways;
-        resized.episode.shots = batch.shots;
-        resized.episode.queries = batch.images / batch.ways - batch.shots;
-    }
+    fsl_config_set_batch(&resized, batch);
     return fsl_sources_host_bytes(&resized, (size_t)batch.images);
 }
 
@@ -23,13 +18,6 @@ size_t fsl_job_host_bytes_at(const fsl_job *job, fsl_batch_shape batch)
     return total - FSL_MIN(total, loader_bytes(job->config, job->plan->batch));
 }
 
-/* A batch grows by images, or an episode by ways. */
-static fsl_batch_shape with_units(fsl_batch_shape batch, int units)
-{
-    if (batch.ways == 0) return (fsl_batch_shape){.images = units};
-    return (fsl_batch_shape){batch.images / batch.ways * units, units, batch.shots};
-}
-
 typedef struct {
     int units;
     double spare_bytes; /* negative if it does not fit */
@@ -37,7 +25,7 @@ typedef struct {
 
 static bool try_units(fsl_job *job, trial *t, fsl_plan_kind kind, fsl_error *err)
 {
-    fsl_batch_shape batch = with_units(job->plan->batch, t->units);
+    fsl_batch_shape batch = fsl_batch_resized(job->plan->batch, t->units);
     fsl_plan *plan;
     if (!fsl_planner_plan(job->planner, &plan, batch, (fsl_plan_request){.kind = kind}, err)) return false;
     double room = (double)job->memory.free -
@@ -61,7 +49,8 @@ bool fsl_job_largest_batch(fsl_job *job, fsl_batch_shape *out, fsl_plan_kind kin
     enum { SECOND_TRIAL = 16, TRIALS_BEFORE_HALVING = 8 };
     fsl_batch_shape batch = job->plan->batch;
     if (kind == FSL_PLAN_BUDGET) kind = FSL_PLAN_MIN;
-    int fits = 0, too_many = FSL_MAX_BATCH / with_units(batch, 1).images + 1, least = batch.ways ? 2 : 1;
+    int fits = 0, too_many = FSL_MAX_BATCH / fsl_batch_resized(batch, 1).images + 1,
+        least = batch.ways ? 2 : 1;
     trial previous = {0}, latest = {.units = least};
     for (int trials = 1; too_many > FSL_MAX(least, fits + 1 + fits / 100); trials++) {
         if (!try_units(job, &latest, kind, err)) return false;
@@ -74,7 +63,7 @@ bool fsl_job_largest_batch(fsl_job *job, fsl_batch_shape *out, fsl_plan_kind kin
         previous = latest;
         latest = (trial){.units = guess};
     }
-    *out = with_units(batch, fits);
+    *out = fsl_batch_resized(batch, fits);
     return true;
 }
 

@@ -9,7 +9,7 @@ fsl_batch_words fsl_batch_text(fsl_batch_shape batch)
     fsl_batch_words words;
     if (batch.ways)
         snprintf(words.text, sizeof words.text, "%d-way %d-shot %d-query (%d images)", batch.ways,
-                 batch.shots, batch.images / batch.ways - batch.shots, batch.images);
+                 batch.shots, fsl_batch_queries(batch), batch.images);
     else
         snprintf(words.text, sizeof words.text, "%d image%s", batch.images, batch.images == 1 ? "" : "s");
     return words;

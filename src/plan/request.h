@@ -33,6 +33,19 @@ typedef struct {
     int ways, shots; /* 0 with the linear head */
 } fsl_batch_shape;
 
+/* Of each class of an episode. */
+static inline int fsl_batch_queries(fsl_batch_shape batch)
+{
+    return batch.images / batch.ways - batch.shots;
+}
+
+/* With this many images or, for an episode, this many ways. */
+static inline fsl_batch_shape fsl_batch_resized(fsl_batch_shape batch, int units)
+{
+    if (batch.ways == 0) return (fsl_batch_shape){.images = units};
+    return (fsl_batch_shape){batch.images / batch.ways * units, units, batch.shots};
+}
+
 static inline int fsl_batch_scored_images(fsl_batch_shape batch)
 {
     return batch.images - batch.ways * batch.shots;

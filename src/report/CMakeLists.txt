@@ -7,6 +7,7 @@ add_library(fsl_report STATIC
   plan_tables.c
   progress.c
   svg.c
+  sweep_report.c
   table.c
 )
 target_link_libraries(fsl_report PUBLIC fsl_base fsl_plan)

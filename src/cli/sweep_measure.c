@@ -1,0 +1,136 @@
+#include "cli/sweep_measure.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/json_parse.h"
+#include "base/numbers.h"
+
+/* All in one temporary folder. */
+typedef struct {
+    char *folder, *config, *model, *result, *output_setting;
+} trial_files;
+
+static bool name_files(trial_files *files, fsl_error *err)
+{
+    const char *base = getenv("TMPDIR");
+    char *folder = fsl_path_join(base && *base ? base : "/tmp", "fsltrain-sweep-XXXXXX", err);
+    if (!folder) return false;
+    if (!mkdtemp(folder)) {
+        fsl_error_set(err, FSL_FAILED, "%s: %s; set TMPDIR to a folder that can be written", folder,
+                      strerror(errno));
+        free(folder);
+        return false;
+    }
+    *files = (trial_files){
+        folder, fsl_path_join(folder, "config.yaml", err), fsl_path_join(folder, "model.yaml", err),
+        fsl_path_join(folder, "result.json", err), fsl_format(err, "output=%s/run", folder)};
+    return files->config && files->model && files->result && files->output_setting;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)
+{
+    (void)info, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void remove_files(trial_files *files)
+{
+    if (files->folder) nftw(files->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    free(files->folder);
+    free(files->config);
+    free(files->model);
+    free(files->result);
+    free(files->output_setting);
+}
+
+static bool write_text(const char *path, const char *text, fsl_error *err)
+{
+    fsl_output_file file;
+    if (!fsl_output_open(&file, path, err)) return false;
+    fputs(text, file.stream);
+    return fsl_output_commit(&file, err);
+}
+
+static bool write_job(const trial_files *files, const fsl_config *config, const char *model_text,
+                      fsl_plan_request request, int steps, fsl_error *err)
+{
+    char random[] = "random";
+    fsl_config job = *config;
+    job.model.weights = job.data.val = job.data.test = NULL;
+    job.data.train = random;
+    job.data.root.count = job.data.split.count = 0;
+    job.data.classes = FSL_MAX(job.data.classes, job.model.head == FSL_HEAD_PROTO ? job.episode.ways : 0);
+    job.train.steps = job.eval.every = steps;
+    job.memory.budget = request.kind == FSL_PLAN_BUDGET ? request.budget : 0;
+    if (request.kind != FSL_PLAN_BUDGET) job.memory.plan = (int)request.kind;
+    memset(job.origins, 0, sizeof job.origins); /* with no plan stated, a budget is written alone */
+    if (model_text) job.model.name = files->model;
+
+    char *text = NULL;
+    bool ok = (!model_text || write_text(files->model, model_text, err)) &&
+              fsl_config_text(&text, &job, FSL_KEYS_OF_RUN, err) && write_text(files->config, text, err);
+    free(text);
+    return ok;
+}
+
+static bool run_training(const trial_files *files, fsl_error *err)
+{
+    const char *arguments[] = {"fsltrain", "train",       "--json", "--quiet",
+                               "--config", files->config, "--set",  files->output_setting,
+                               NULL};
+    posix_spawn_file_actions_t actions;
+    pid_t child;
+    int cause = posix_spawn_file_actions_init(&actions), status = 0;
+    if (cause == 0) {
+        cause = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, files->result, O_WRONLY | O_CREAT,
+                                                 0600);
+        if (cause == 0)
+            cause = posix_spawn(&child, "/proc/self/exe", &actions, NULL, (char *const *)arguments, environ);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    if (cause) return fsl_fail(err, "cannot start a process to measure in: %s", strerror(cause));
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR) return fsl_fail(err, "lost the measuring process: %s", strerror(errno));
+    if (WIFSIGNALED(status))
+        return fsl_fail(err, "the measuring process ended: %s", strsignal(WTERMSIG(status)));
+    return WEXITSTATUS(status) == 0 || fsl_fail(err, "the measuring process failed, with the message above");
+}
+
+static double number_or_nan(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static bool read_result(fsl_sweep_row *row, const char *path, fsl_error *err)
+{
+    char *text;
+    json_t *result;
+    int line;
+    if (!fsl_file_read_text(&text, path, FSL_MIB, err)) return false;
+    bool ok = fsl_json_parse(&result, &line, text, strlen(text), err);
+    free(text);
+    if (!ok) return fsl_context(err, "%s", path);
+    row->measured_peak_bytes = number_or_nan(result, "measured_peak_bytes");
+    row->step_seconds = number_or_nan(result, "step_seconds");
+    json_decref(result);
+    return true;
+}
+
+bool fsl_sweep_measure(fsl_sweep_row *row, const fsl_config *config, const char *model_text,
+                       fsl_plan_request request, int steps, fsl_error *err)
+{
+    trial_files files = {0};
+    bool ok = name_files(&files, err) && write_job(&files, config, model_text, request, steps, err) &&
+              run_training(&files, err) && read_result(row, files.result, err);
+    remove_files(&files);
+    return ok;
+}
