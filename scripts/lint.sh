@@ -41,7 +41,7 @@ check_includes() {
         done
         forbid "$part may include only: ${may_include[$part]}" "($others)/" "$folder" || status=1
     done
-    forbid "only src/backend looks inside a back end" 'backend/[a-z]+/' src ':!src/backend' || status=1
+    forbid "only src/backend looks inside a back end" 'backend/(cpu|cuda)/' src ':!src/backend' || status=1
     forbid "only src/backend/cuda includes CUDA" 'cuda[._]|cudnn|cublas|nvml' src ':!src/backend/cuda' || status=1
     return $status
 }

@@ -16,6 +16,8 @@ add_library(fsl_engine STATIC
   median.c
   metrics.c
   parameter_io.c
+  selftest.c
+  step_check.c
   training.c
   weight_names.c
   weights.c

@@ -14,9 +14,9 @@ typedef struct {
     fsl_trial tested, reference;
 } checker;
 
-static bool is_wanted(const checker *self, const char *name)
+bool fsl_check_is_wanted(const fsl_check_options *options, const char *name)
 {
-    const char *only = self->options->only;
+    const char *only = options->only;
     return !only || strncmp(name, only, strlen(only)) == 0;
 }
 
@@ -37,12 +37,13 @@ static bool try_forms(checker *self, fsl_check_result *result, const fsl_check *
     return true;
 }
 
-static void record(const checker *self, const fsl_check_result *result)
+void fsl_check_record(fsl_check_summary *summary, const fsl_check_options *options,
+                      const fsl_check_result *result)
 {
     if (!result->cases) return;
-    self->summary->checks++;
-    if (!result->passed && self->summary->failures++ == 0) self->summary->first_failure = *result;
-    if (self->options->report) self->options->report(self->options->context, result);
+    summary->checks++;
+    if (!result->passed && summary->failures++ == 0) summary->first_failure = *result;
+    if (options->report) options->report(options->context, result);
 }
 
 static bool run_checks(checker *self, const fsl_check *checks)
@@ -50,9 +51,10 @@ static bool run_checks(checker *self, const fsl_check *checks)
     for (const fsl_check *check = checks; check->name; check++) {
         fsl_check_result result = {.tolerance = check->tolerance, .passed = true};
         snprintf(result.name, sizeof result.name, "%s", check->name);
-        for (int shape = 0; is_wanted(self, result.name) && shape < shape_count(self, check); shape++)
+        for (int shape = 0;
+             fsl_check_is_wanted(self->options, result.name) && shape < shape_count(self, check); shape++)
             if (!try_forms(self, &result, check, (fsl_case){.shape = shape})) return false;
-        record(self, &result);
+        fsl_check_record(self->summary, self->options, &result);
     }
     return true;
 }
@@ -69,10 +71,10 @@ static bool run_conv_check(checker *self, fsl_conv_direction direction, int algo
         if (!costs->conv(costs, &cost, &problem, self->tested.err)) return false;
         if (!cost.supported) continue;
         if (!result.cases) snprintf(result.name, sizeof result.name, "%s, %s", check->name, cost.name);
-        if (!is_wanted(self, result.name)) break;
+        if (!fsl_check_is_wanted(self->options, result.name)) break;
         if (!try_forms(self, &result, check, (fsl_case){.shape = shape, .problem = &problem})) return false;
     }
-    record(self, &result);
+    fsl_check_record(self->summary, self->options, &result);
     return true;
 }
 

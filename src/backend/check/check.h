@@ -33,4 +33,9 @@ typedef struct {
 bool fsl_check_backend(fsl_check_summary *out, fsl_backend *be, const fsl_check_options *options,
                        fsl_error *err);
 
+/* For further checks that join the same summary. */
+bool fsl_check_is_wanted(const fsl_check_options *options, const char *name);
+void fsl_check_record(fsl_check_summary *summary, const fsl_check_options *options,
+                      const fsl_check_result *result);
+
 #endif

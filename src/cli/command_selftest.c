@@ -1,0 +1,105 @@
+/* fsltrain selftest */
+#include <stdlib.h>
+
+#include "backend/open.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "engine/selftest.h"
+
+#define ROW_FORMAT(cases, number) "%-42s %5" cases " %9" number " %9" number "  %s"
+
+typedef struct {
+    json_t *rows; /* NULL to print them */
+    bool out_of_memory;
+} results;
+
+/* Each row goes out at once, so a device that hangs or crashes shows how far it came. */
+static void report_result(void *context, const fsl_check_result *result)
+{
+    results *self = context;
+    if (!self->rows) {
+        printf(ROW_FORMAT("d", ".1e") "%s\n", result->name, result->cases, result->worst_error,
+               result->tolerance, result->passed ? "ok" : "FAILED: ", result->failure);
+        fflush(stdout);
+        return;
+    }
+    json_t *row = FSL_JSON_OBJECT(
+        {"name", fsl_json_text(result->name)}, {"cases", json_integer(result->cases)},
+        {"error", fsl_json_real(result->worst_error)}, {"tolerance", fsl_json_real(result->tolerance)},
+        {"passed", json_boolean(result->passed)},
+        {"failure", fsl_json_text(result->passed ? NULL : result->failure)});
+    self->out_of_memory |= json_array_append_new(self->rows, row) != 0;
+}
+
+static bool run_checks(fsl_call *call, fsl_backend *be, fsl_error *err)
+{
+    results found = {0};
+    if (call->json) {
+        found.rows = json_array();
+        if (!FSL_JSON_PUT(call->json, err, {"checks", found.rows})) return false;
+    } else {
+        printf("%s: %s\n" ROW_FORMAT("s", "s") "\n", be->name, be->description, "check", "cases", "error",
+               "tolerance", "result");
+    }
+    const fsl_check_options options = {
+        .tf32 = call->config.tf32 && !be->host_memory,
+        .small = fsl_call_flag(call, "--small") != NULL,
+        .only = fsl_call_flag(call, "--only"),
+        .report = report_result,
+        .context = &found,
+    };
+    fsl_check_summary summary;
+    if (!fsl_selftest(&summary, be, &options, err)) return false;
+    if (found.out_of_memory) return fsl_fail(err, "out of memory");
+    if (summary.checks == 0)
+        return fsl_reject(err, "--only: no check's name starts with '%s'; leave it out to see them all",
+                          options.only);
+    if (call->json && !FSL_JSON_PUT(call->json, err, {"failures", json_integer(summary.failures)}))
+        return false;
+    if (summary.failures)
+        return fsl_fail(err, "%d of %d checks failed on %s, so do not trust its results; the first was '%s'",
+                        summary.failures, summary.checks, be->name, summary.first_failure.name);
+    if (!call->json) printf("All %d checks passed.\n", summary.checks);
+    return true;
+}
+
+static bool export_card(fsl_call *call, fsl_backend *be, const char *path, fsl_error *err)
+{
+    char *description;
+    if (!fsl_backend_describe_card(&description, be, err)) return false;
+    fsl_output_file file;
+    bool ok = fsl_output_open(&file, path, err);
+    if (ok) fprintf(file.stream, "%s\n", description);
+    free(description);
+    if (!ok || !fsl_output_commit(&file, err)) return false;
+    fsl_note("wrote the description of %s (%s) to %s", be->name, be->description, path);
+    return !call->json || FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(path)});
+}
+
+static bool run_selftest(fsl_call *call, fsl_error *err)
+{
+    const fsl_config *config = &call->config;
+    const fsl_backend_options options = {
+        .device = config->device, .threads = config->threads, .tf32 = config->tf32};
+    fsl_backend *be;
+    if (!fsl_backend_open(&be, &options, err)) return false;
+    const char *card_path = fsl_call_flag(call, "--export-card");
+    bool ok = (!call->json || FSL_JSON_PUT(call->json, err, {"device", fsl_json_text(be->name)},
+                                           {"description", fsl_json_text(be->description)})) &&
+              (card_path ? export_card(call, be, card_path, err) : run_checks(call, be, err));
+    fsl_backend_close(be);
+    return ok;
+}
+
+const fsl_command fsl_command_selftest = {
+    .name = "selftest",
+    .summary = "check every kernel and a few training steps on the device against the reference",
+    .example = "fsltrain selftest --set device=cuda",
+    .flags = {{.name = "--only", .value = "NAME", .help = "run the checks whose names start with this"},
+              {.name = "--small", .help = "leave out the larger cases, for a slow or instrumented device"},
+              {.name = "--export-card",
+               .value = "FILE",
+               .help = "check nothing, and write the GPU's description for plan --gpu"}},
+    .run = run_selftest,
+};

@@ -1,0 +1,30 @@
+/* Trains one network on two back ends, side by side on the same random batches, and measures how far they
+ * differ. Each step starts from the trusted one's state, so that differences do not compound. */
+#ifndef FSL_ENGINE_STEP_CHECK_H
+#define FSL_ENGINE_STEP_CHECK_H
+
+#include "engine/network.h"
+
+typedef struct {
+    const fsl_graph *graph;
+    fsl_batch_shape batch;
+    fsl_distance distance;
+    fsl_plan_kind plan; /* of the tested back end; the trusted one runs `reuse` */
+    int steps;
+} fsl_step_check;
+
+/* Each is the norm of a difference over the norm of the trusted values, and is infinite after a NaN. */
+typedef struct {
+    double
+        forward; /* the worst of the losses, the running statistics' changes, and the features at the end */
+
+    /* Of a step's changes to the weights and the momentum. A ReLU or a pool near a tie can fall either way
+     * and spoil one step, while a mistake spoils them all. */
+    double best_step, worst_step;
+} fsl_step_errors;
+
+/* Neither back end may hold an arena. */
+bool fsl_check_steps(fsl_step_errors *out, const fsl_step_check *check, fsl_backend *tested,
+                     fsl_backend *trusted, fsl_error *err);
+
+#endif
