@@ -77,7 +77,8 @@ struct fsl_backend {
 
     /* Uploads a batch beside the kernels already called, none of which may still use `to`: `head`, then
      * `tail` right after it. Both are free on return. Kernels called after `await_staged` see the bytes.
-     * The two calls alternate, with a `download` between one `stage` and the next but one. */
+     * The two calls alternate, with a `download` between one `stage` and the next but one. An arena's
+     * first `stage` comes after all that was called before it. */
     bool (*stage)(fsl_backend *be, void *to, const void *head, size_t head_bytes, const void *tail,
                   size_t tail_bytes, fsl_error *err);
     bool (*await_staged)(fsl_backend *be, fsl_error *err);

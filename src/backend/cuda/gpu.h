@@ -33,7 +33,7 @@ typedef struct {
         cudaEvent_t copied;
     } staging[FSL_STAGING_SLOTS];
     size_t staging_bytes;
-    int staged; /* the slot of the last `stage` */
+    size_t batches_staged; /* into this arena */
 
     fsl_nvml nvml;
     size_t measured_peak;

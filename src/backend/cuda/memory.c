@@ -61,6 +61,7 @@ static void arena_free(fsl_backend *be, void *arena)
     (void)cudaFree(arena);
     gpu->arena_bytes = 0;
     gpu->staging_bytes = 0;
+    gpu->batches_staged = 0;
 }
 
 static bool report_no_room(fsl_backend *be, size_t bytes, fsl_error *err)
@@ -124,11 +125,15 @@ static bool stage(fsl_backend *be, void *to, const void *head, size_t head_bytes
     fsl_gpu *gpu = fsl_gpu_of(be);
     size_t bytes = head_bytes + tail_bytes;
     assert(bytes <= gpu->staging_bytes);
-    gpu->staged = (gpu->staged + 1) % FSL_STAGING_SLOTS;
-    char *buffer = gpu->staging[gpu->staged].buffer;
-    cudaEvent_t copied = gpu->staging[gpu->staged].copied;
+    size_t slot = ++gpu->batches_staged % FSL_STAGING_SLOTS;
+    char *buffer = gpu->staging[slot].buffer;
+    cudaEvent_t copied = gpu->staging[slot].copied;
     /* The slot's last copy ended before the last download did, so this does not wait. */
     if (!FSL_CUDA(err, cudaEventSynchronize, copied)) return false;
+    /* The new arena may still be being cleared, which would wipe out the first batch. */
+    if (gpu->batches_staged == 1 && !(FSL_CUDA(err, cudaEventRecord, copied, gpu->compute) &&
+                                      FSL_CUDA(err, cudaStreamWaitEvent, gpu->copies, copied, 0)))
+        return false;
     memcpy(buffer, head, head_bytes);
     if (tail_bytes) memcpy(buffer + head_bytes, tail, tail_bytes);
     return FSL_CUDA(err, cudaMemcpyAsync, to, buffer, bytes, cudaMemcpyHostToDevice, gpu->copies) &&
@@ -138,7 +143,8 @@ static bool stage(fsl_backend *be, void *to, const void *head, size_t head_bytes
 static bool await_staged(fsl_backend *be, fsl_error *err)
 {
     fsl_gpu *gpu = fsl_gpu_of(be);
-    return FSL_CUDA(err, cudaStreamWaitEvent, gpu->compute, gpu->staging[gpu->staged].copied, 0);
+    cudaEvent_t copied = gpu->staging[gpu->batches_staged % FSL_STAGING_SLOTS].copied;
+    return FSL_CUDA(err, cudaStreamWaitEvent, gpu->compute, copied, 0);
 }
 
 void fsl_gpu_bind_memory(fsl_backend *be)
