@@ -203,6 +203,8 @@ def unreadable() -> Files:
     yield "bad-body/cut.bmp", dict(bitmaps())["colour/runs8.bmp"][:-100]
     yield "bad-body/garbled.tiff", tiled_tiff()[:120] + bytes(20) + tiled_tiff()[140:]
     progressive = saved(colour, "JPEG", progressive=True)
+    frame = progressive.index(b"\xff\xc2")
+    yield "bad-header/heavy.jpg", progressive[: frame + 5] + b"\x40\0" * 2 + progressive[frame + 9 :]
     first_scan = progressive.index(b"\xff\xda")
     scan = progressive[first_scan : progressive.index(b"\xff\xc4", first_scan)]
     yield "bad-body/scans.jpg", progressive[:first_scan] + scan * 101 + b"\xff\xd9"

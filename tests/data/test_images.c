@@ -74,6 +74,7 @@ TEST(a_bad_header_is_named_with_its_cause)
         {"huge.jpg", "65535x65535 pixels are over the limit"},
         {"huge.png", "20000x20000 pixels are over the limit"},
         {"huge.bmp", "48x2147483648 pixels are over the limit"},
+        {"heavy.jpg", "at once, over the limit of 1"},
         {"page.jpg", "not PNG, JPEG, BMP or TIFF"},
         {"empty.png", "it is empty"},
         {"cut.png", "PNG is damaged"},

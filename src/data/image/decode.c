@@ -58,6 +58,9 @@ bool fsl_decoding_begin(fsl_decoding *decoding, const fsl_image_header *header)
                           "its %" PRIu64 "x%" PRIu64 " pixels are over the limit of %d a side and %d in all; "
                           "scale it down",
                           header->width, header->height, FSL_IMAGE_MAX_SIDE, FSL_IMAGE_MAX_PIXELS);
+    if (header->held_bytes > FSL_DECODE_MAX_BYTES)
+        return fsl_reject(decoding->err, "unpacking it takes %s at once, over the limit of %s; scale it down",
+                          fsl_bytes_text(header->held_bytes).text, fsl_bytes_text(FSL_DECODE_MAX_BYTES).text);
     fsl_row_sink *sink = decoding->sink;
     if (!sink) return true;
     if (header->held_bytes > FSL_DECODE_THREAD_BYTES) {

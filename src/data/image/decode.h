@@ -18,6 +18,7 @@ enum {
      * first amount for them. Larger ones wait for a share of the second, and one beyond that goes alone. */
     FSL_DECODE_THREAD_BYTES = 1 << 20,
     FSL_DECODE_SHARED_BYTES = 16 << 20,
+    FSL_DECODE_MAX_BYTES = 1 << 30,
 };
 
 /* The caller embeds this as the first member of its own state. */

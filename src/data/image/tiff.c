@@ -3,11 +3,10 @@
 #include <tiffio.h>
 
 #include "base/numbers.h"
-#include "base/units.h"
 #include "data/image/exif.h"
 #include "data/image/formats.h"
 
-enum { MESSAGE_BYTES = 1024, MAX_BLOCK_BYTES = 1 << 30 };
+enum { MESSAGE_BYTES = 1024 };
 
 /* libtiff's handlers belong to the process, and are not always told which file failed. */
 static _Thread_local char last_error[MESSAGE_BYTES];
@@ -104,9 +103,6 @@ static bool read_image(fsl_decoding *decoding, TIFFRGBAImage *image)
                                .orientation = fsl_orientation_of_code(image->orientation),
                                .held_bytes = fsl_size_add(band_bytes, fsl_size_mul(block_bytes, 2))};
     if (!fsl_decoding_begin(decoding, &header) || !check_blocks(decoding, image->tif)) return false;
-    if (block_bytes > MAX_BLOCK_BYTES)
-        return fsl_reject(decoding->err, "its strips or tiles are over the limit of %s; save it as PNG",
-                          fsl_bytes_text(MAX_BLOCK_BYTES).text);
     if (!decoding->sink) return true;
 
     uint32_t *band = fsl_scratch_take(decoding->scratch, band_bytes, decoding->err);
