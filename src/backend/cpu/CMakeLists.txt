@@ -4,7 +4,7 @@ target_sources(fsl_backend PRIVATE cpu.c threads.c)
 target_link_libraries(fsl_backend PRIVATE OpenMP::OpenMP_C)
 
 set(simd_sources direct.c direct_weight_grad.c elementwise.c gather.c gemm.c matmul.c norm.c optimizer.c pack.c
-                 pool.c split.c table.c winograd.c winograd_tiles.c winograd_weight_grad.c)
+                 pool.c split.c table.c winograd.c winograd_read.c winograd_tiles.c winograd_write.c winograd_weight_grad.c)
 list(TRANSFORM simd_sources PREPEND simd/)
 
 # The same sources once for each instruction set. Only the fused multiply-adds that are written out may be

@@ -15,7 +15,7 @@ typedef struct {
 
 static bool winograd_supports(const fsl_window *window)
 {
-    return window->kernel == 3 && window->stride == 1;
+    return window->kernel == 3 && (window->stride == 1 || (window->stride == 2 && window->padding == 1));
 }
 
 static const algorithm algorithms[] = {

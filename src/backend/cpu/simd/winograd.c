@@ -1,12 +1,11 @@
-/* Winograd's F(4 x 4, 3 x 3), forward and for the data gradient, which is the convolution of dy with the
- * weights turned by half a circle. At each of 36 positions, results[tile] = data[tile] x weights. */
+/* Winograd's convolution, forward and for the data gradient, which is the convolution of dy with the weights
+ * turned by half a circle. At each position, results[tile] = data[tile] x weights. */
 #include "backend/cpu/simd/winograd_tiles.h"
 
 enum { LEAN_DEPTH = 64 }; /* source channels whose weights the lean form transforms at a time */
 
 typedef struct {
     int sources, targets; /* channels */
-    int padding;
     tiling grid;
     int64_t tiles;
     int block;           /* the most tiles at a time */
@@ -16,17 +15,15 @@ typedef struct {
 static shape shape_of(const conv_task *task)
 {
     const fsl_window *w = &task->problem.window;
-    shape s = task->problem.direction == FSL_CONV_FORWARD
-                  ? (shape){.sources = w->in_channels,
-                            .targets = w->out_channels,
-                            .padding = w->padding,
-                            .grid = tiling_of(w->out_height, w->out_width)}
-                  : (shape){.sources = w->out_channels,
-                            .targets = w->in_channels,
-                            .padding = TAPS - 1 - w->padding,
-                            .grid = tiling_of(w->in_height, w->in_width)};
+    bool forward = task->problem.direction == FSL_CONV_FORWARD;
+    shape s = {.sources = forward ? w->in_channels : w->out_channels,
+               .targets = forward ? w->out_channels : w->in_channels,
+               .grid = forward || w->stride > 1 ? tiling_of(w->out_height, w->out_width, w->stride)
+                                                : tiling_of(w->in_height, w->in_width, 1)};
     s.tiles = (int64_t)task->problem.images * s.grid.per_image;
-    s.block = task->lean ? 48 : s.sources <= 128 ? 24 : 48;
+    /* Each block streams all the weights. Few weights allow small blocks, which stay nearer the core. */
+    bool few_weights = !task->lean && (int64_t)s.sources * s.targets <= 128 * 256;
+    s.block = !few_weights ? 48 : w->stride == 1 ? 24 : 18;
     s.weights = transformed_shape(task->lean ? FSL_MIN(LEAN_DEPTH, s.sources) : s.sources, PANEL);
     return s;
 }
@@ -42,9 +39,9 @@ static layout layout_of(const conv_task *task, const shape *s, split parts)
     int64_t block = FSL_MIN(s->block, FSL_CEIL_DIV(s->tiles, parts.rows));
     layout l = {.data = transformed_shape(block, spread_row(s->sources)),
                 .results = transformed_shape(block, PANEL)};
-    l.results_at = POSITIONS * l.data.position;
-    l.weights_at = l.results_at + POSITIONS * l.results.position;
-    l.size = l.weights_at + (task->lean ? POSITIONS * s->weights.position : 0);
+    l.results_at = s->grid.positions * l.data.position;
+    l.weights_at = l.results_at + s->grid.positions * l.results.position;
+    l.size = l.weights_at + (task->lean ? FILTER_POSITIONS * s->weights.position : 0);
     return l;
 }
 
@@ -56,10 +53,10 @@ static double worker_seconds(const conv_task *task, split parts)
     int64_t panels = FSL_CEIL_DIV(panel_count(s.targets), parts.panels);
     double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.targets, LANES));
     double filters = (double)blocks * s.sources * columns;
-    double products = product_seconds((double)tiles * s.grid.positions, columns, s.sources);
-    double weights = task->lean
-                         ? lines_seconds(filters, 250)
-                         : fsl_memory_seconds(sizeof(float) * POSITIONS * filters, worker_count(parts));
+    double products = product_seconds((double)tiles * s.grid.needed_positions, columns, s.sources);
+    double weights =
+        task->lean ? lines_seconds(filters, 250)
+                   : fsl_memory_seconds(sizeof(float) * FILTER_POSITIONS * filters, worker_count(parts));
     return (task->lean ? products + weights : FSL_MAX(products, weights) + 0.1 * weights) +
            lines_seconds((double)tiles * (double)fsl_round_up(s.sources, LANES), 300) +
            lines_seconds((double)tiles * columns, 250);
@@ -78,28 +75,37 @@ static void winograd_cost(fsl_conv_cost *out, const conv_task *task)
     out->workspace_bytes = fsl_size_mul(layout_of(task, &s, parts).size, sizeof(float) * worker_count(parts));
     out->seconds = worker_seconds(task, parts);
     if (task->lean) return;
-    out->packed_bytes = fsl_size_mul(s.weights.position, sizeof(float) * POSITIONS * panel_count(s.targets));
+    out->packed_bytes =
+        fsl_size_mul(s.weights.position, sizeof(float) * FILTER_POSITIONS * panel_count(s.targets));
     out->pack_seconds = fsl_memory_seconds(2.0 * (double)out->packed_bytes / task->threads, task->threads);
 }
 
 enum { FILTER_ROWS = 16 };
 
-/* G g G' for one vector of filters, whose taps are FILTER_ROWS * PANEL floats apart. */
-INLINE void transform_filters(float *to, ptrdiff_t position, const float *taps)
+INLINE void to_points(vec points[POINTS], const vec taps[TAPS], bool strided)
 {
-    vec half[POINTS][TAPS];
+    if (strided)
+        strided_taps_to_points(points, taps);
+    else
+        taps_to_points(points, taps);
+}
+
+/* G g G' for one vector of filters, whose taps are FILTER_ROWS * PANEL floats apart. */
+INLINE void transform_filters(float *to, ptrdiff_t position, const float *taps, bool strided)
+{
+    vec half[TAPS][POINTS];
     UNROLLED
     for (ptrdiff_t j = 0; j < TAPS; j++) {
         vec column[TAPS];
         UNROLLED
         for (ptrdiff_t i = 0; i < TAPS; i++)
             column[i] = vec_load(taps + (i * TAPS + j) * FILTER_ROWS * PANEL);
-        taps_to_points(&half[0][j], TAPS, column);
+        to_points(half[j], column, strided);
     }
     UNROLLED
     for (int i = 0; i < POINTS; i++) {
         vec points[POINTS];
-        taps_to_points(points, 1, half[i]);
+        to_points(points, (vec[]){half[0][i], half[1][i], half[2][i]}, strided);
         UNROLLED
         for (int j = 0; j < POINTS; j++, to += position)
             vec_store(to, points[j]);
@@ -118,15 +124,20 @@ static void transform_weights(transformed to, const fsl_conv_problem *problem, c
         for (int tap = 0; tap < TAPS * TAPS; tap++)
             pack_tap(taps[tap], problem, plain, forward ? tap : TAPS * TAPS - 1 - tap, some, panel);
         for (int64_t row = 0; row < some.count; row++)
-            for (int c = 0; c < width; c += LANES)
-                transform_filters(to.data + (done + row) * PANEL + c, to.position,
-                                  (const float *)taps + row * PANEL + c);
+            for (int c = 0; c < width; c += LANES) {
+                float *first = to.data + (done + row) * PANEL + c;
+                const float *filter = (const float *)taps + row * PANEL + c;
+                if (problem->window.stride > 1)
+                    transform_filters(first, to.position, filter, true);
+                else
+                    transform_filters(first, to.position, filter, false);
+            }
     }
 }
 
 static transformed packed_panel(const shape *s, void *packed, int64_t panel)
 {
-    return transformed_at(s->weights, (float *)packed + panel * POSITIONS * s->weights.position);
+    return transformed_at(s->weights, (float *)packed + panel * FILTER_POSITIONS * s->weights.position);
 }
 
 typedef struct {
@@ -150,14 +161,15 @@ static void winograd_pack(const fsl_backend *be, const conv_task *task, const fs
 {
     pack_job job = {args, shape_of(task)};
     fsl_extent groups = {panel_count(job.s.targets), FSL_CEIL_DIV(job.s.sources, FILTER_ROWS),
-                         POSITIONS * FILTER_ROWS * PANEL};
+                         FILTER_POSITIONS * FILTER_ROWS * PANEL};
     fsl_parallel_pixels(be, groups, pack_groups, &job);
 }
 
 typedef struct {
     const conv_task *task;
     const fsl_conv_args *args;
-    feature_map source, target;
+    tiled_map source, target;
+    position_list positions;
     shape s;
     split parts;
     layout l;
@@ -180,13 +192,16 @@ static void multiply_positions(winograd_worker *self, transformed weights, fsl_r
                    .c_row = PANEL,
                    .accumulate = sources.first > 0,
                    .later = &self->ahead};
-    for (int position = 0; position < POSITIONS; position++) {
-        p.rows = rows_at(self->block, position);
-        p.a = self->data.data + position * self->data.position + sources.first;
-        p.b = weights.data + position * weights.position;
-        p.c = self->results.data + position * self->results.position;
-        p.next = span_of(p.b + weights.position, weights.position);
-        p.next_a = span_of(p.a + self->data.position, p.rows * self->data.row);
+    const position_list *positions = &self->job->positions;
+    for (const struct position *at = positions->items; at < positions->items + positions->count; at++) {
+        p.rows = rows_at(self->block, at);
+        p.a = values_at(self->data, at->own) + sources.first;
+        p.b = values_at(weights, at->filter);
+        p.c = values_at(self->results, at->own);
+        p.next = span_of(p.b + weights.position,
+                         at[1].filter != at->filter || at[1].own == at->own ? weights.position : 0);
+        p.next_a =
+            span_of(values_at(self->data, at[1].own), sources.first == 0 ? p.rows * self->data.row : 0);
         gemm(&p);
     }
 }
@@ -211,10 +226,10 @@ static void look_ahead(winograd_worker *self, const tile_block *next)
     const winograd_job *job = self->job;
     self->ahead.count = self->ahead.done = 0;
     if (job->parts.panels == 1) {
-        look_ahead_to_tiles(&self->ahead, self->block, &job->target, job->target.images, 0, TILE);
-        look_ahead_to_tiles(&self->ahead, self->block, &job->target, job->target.residual, 0, TILE);
+        look_ahead_to_tiles(&self->ahead, self->block, &job->target, job->target.map.images);
+        look_ahead_to_tiles(&self->ahead, self->block, &job->target, job->target.map.residual);
     }
-    look_ahead_to_tiles(&self->ahead, next, &job->source, job->source.images, job->s.padding, POINTS);
+    look_ahead_to_tiles(&self->ahead, next, &job->source, job->source.map.images);
 }
 
 static void convolve_cell(const void *context, int worker)
@@ -235,12 +250,27 @@ static void convolve_cell(const void *context, int worker)
         self.block = &blocks[b % 2];
         tile_block *next = &blocks[1 - b % 2];
         list_tiles(next, &job->s.grid, b + 1 < count ? fsl_part_of(tiles, count, b + 1) : (fsl_range){0});
-        transform_data(self.data, self.block, &job->source, job->s.padding, (fsl_range){0, job->s.sources});
+        read_tiles(self.data, self.block, &job->source, (fsl_range){0, job->s.sources});
         look_ahead(&self, next);
         for (int panel = (int)panels.first; panel < fsl_range_end(panels); panel++) {
             multiply_panel(&self, panel);
-            write_outputs(self.results, self.block, &job->target, panel, worker);
+            write_tiles(self.results, self.block, &job->target, panel, worker);
         }
+    }
+}
+
+static void set_forms(winograd_job *job)
+{
+    const fsl_window *w = &job->task->problem.window;
+    bool forward = job->task->problem.direction == FSL_CONV_FORWARD;
+    if (w->stride == 1) {
+        job->source.form = TILE_DATA;
+        job->source.padding = forward ? w->padding : TAPS - 1 - w->padding;
+        job->target.form = TILE_OUTPUTS;
+    } else {
+        job->source.form = forward ? TILE_STRIDED_DATA : TILE_STRIDED_DY;
+        job->source.padding = forward ? w->padding : 0;
+        job->target.form = forward ? TILE_STRIDED_OUTPUTS : TILE_STRIDED_DX;
     }
 }
 
@@ -248,9 +278,11 @@ static void winograd_run(const fsl_backend *be, const conv_task *task, const fsl
 {
     winograd_job job = {.task = task,
                         .args = args,
-                        .source = source_of(args),
-                        .target = target_of(args),
+                        .source.map = source_of(args),
+                        .target.map = target_of(args),
                         .s = shape_of(task)};
+    set_forms(&job);
+    list_positions(&job.positions, &job.s.grid);
     job.parts = split_of(task, &job.s);
     job.l = layout_of(task, &job.s, job.parts);
     fsl_parallel(be, worker_count(job.parts), convolve_cell, &job);

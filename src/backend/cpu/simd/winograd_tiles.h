@@ -1,5 +1,5 @@
-/* Cuts images into Winograd's tiles of 4 x 4 outputs, and moves blocks of them between pixels and the 36
- * positions of the transformed domain.
+/* Cuts a convolution's outputs into Winograd's tiles of 4 x 4, and moves blocks of them between pixels and
+ * the transformed domain, where a tile has a value at each of 6 x 6 positions, or 9 x 9 at stride 2.
  *
  * A tile that hangs over an edge skips the products that only its missing outputs need. Tiles are laid to
  * hang over both edges where there is room, so a side of 14 takes 22 points, not 24, and a side of 2 takes
@@ -10,25 +10,27 @@
 #include "backend/cpu/simd/conv.h"
 #include "backend/cpu/simd/winograd_math.h"
 
-enum { MAX_BLOCK_TILES = 128 };
+enum { MAX_BLOCK_TILES = 128, FILTER_POSITIONS = POINTS * POINTS };
 
-/* The first point, the four that every tile needs, and the last. */
-enum { POINT_KINDS = 3 };
+/* Which of a tile's outputs need a point. */
+enum { FIRST_ONLY, INNER, LAST_ONLY, POINT_KINDS };
 
-INLINE int kind_of(int point)
+INLINE int kind_of(int point, int points)
 {
-    return (point > 0) + (point == POINTS - 1);
+    if (point == 0 || (points == STRIDED_POINTS && point == 5)) return FIRST_ONLY;
+    return point == points - 1 || (points == STRIDED_POINTS && point == 4) ? LAST_ONLY : INNER;
 }
 
 typedef struct {
-    int height, width; /* of the outputs */
+    int height, width; /* of the outputs, or for a strided data gradient of its pairs of outputs */
     int down, across;  /* tiles in an image */
     int top, left;     /* where the first starts: 0 or -1 */
     int per_image;
-    double positions; /* that a tile needs, on average */
+    int points, positions;
+    double needed_positions; /* by a tile, on average */
 } tiling;
 
-tiling tiling_of(int height, int width) SIMD_SYMBOL(tiling_of);
+tiling tiling_of(int height, int width, int stride) SIMD_SYMBOL(tiling_of);
 
 typedef struct {
     int image, top, left;
@@ -43,9 +45,20 @@ typedef struct {
 
 void list_tiles(tile_block *block, const tiling *grid, fsl_range range) SIMD_SYMBOL(list_tiles);
 
-INLINE int rows_at(const tile_block *block, int position)
+/* The positions, in the order of the filter's positions that they meet. */
+typedef struct {
+    int count;
+    struct position {
+        uint8_t own, filter;
+        uint8_t row_kind, column_kind;
+    } items[STRIDED_POINTS * STRIDED_POINTS + 1]; /* the last again, so that each has a next */
+} position_list;
+
+void list_positions(position_list *list, const tiling *grid) SIMD_SYMBOL(list_positions);
+
+INLINE int rows_at(const tile_block *block, const struct position *at)
 {
-    return block->rows[kind_of(position / POINTS)][kind_of(position % POINTS)];
+    return block->rows[at->row_kind][at->column_kind];
 }
 
 /* Values in the transformed domain: [position][row][channel], with these distances in floats. */
@@ -65,20 +78,92 @@ INLINE transformed transformed_at(transformed shape, float *data)
     return shape;
 }
 
-/* B' d B, for `channels` of the 6 x 6 source pixels that start `padding` before each tile. */
-void transform_data(transformed to, const tile_block *block, const feature_map *source, int padding,
-                    fsl_range channels) SIMD_SYMBOL(transform_data);
+INLINE float *values_at(transformed values, int position)
+{
+    return values.data + position * values.position;
+}
 
-/* A dy A' */
-void transform_output_grads(transformed to, const tile_block *block, const feature_map *dy,
-                            fsl_range channels) SIMD_SYMBOL(transform_output_grads);
+/* A tile's row at position (i, j). */
+INLINE float *tile_row(transformed values, const tile *t, int i, int j, int points)
+{
+    return values_at(values, i * points + j) + t->slots[kind_of(i, points)][kind_of(j, points)] * values.row;
+}
 
-/* A' m A, written to one panel of the target with its fusions. */
-void write_outputs(transformed from, const tile_block *block, const feature_map *target, int panel,
-                   int worker) SIMD_SYMBOL(write_outputs);
+/* What a tile reads or writes of a feature map. */
+typedef enum {
+    TILE_DATA,            /* read through B' */
+    TILE_OUTPUTS,         /* written through A', or as gradients read through A */
+    TILE_STRIDED_DATA,    /* x, read */
+    TILE_STRIDED_OUTPUTS, /* y, written; or dy, read for the weight gradient */
+    TILE_STRIDED_DY,      /* read for the data gradient */
+    TILE_STRIDED_DX,      /* written */
+} tile_form;
 
-/* Queues the pixels of `images`, shaped as `map`, in the squares that start `before` each tile. */
-void look_ahead_to_tiles(lookahead *ahead, const tile_block *block, const feature_map *map, fsl_images images,
-                         int before, int side) SIMD_SYMBOL(look_ahead_to_tiles);
+/* The side of the square of pixels. */
+INLINE int side_of(tile_form form)
+{
+    switch (form) {
+    case TILE_DATA: return POINTS;
+    case TILE_STRIDED_DATA: return 2 * TILE + 1;
+    case TILE_STRIDED_DY: return TILE + 1;
+    case TILE_STRIDED_DX: return 2 * TILE;
+    default: return TILE;
+    }
+}
+
+/* Pixels for each step of the tiling. */
+INLINE int scale_of(tile_form form)
+{
+    return form == TILE_STRIDED_DATA || form == TILE_STRIDED_DX ? 2 : 1;
+}
+
+INLINE int points_of(tile_form form)
+{
+    return form == TILE_DATA || form == TILE_OUTPUTS ? POINTS : STRIDED_POINTS;
+}
+
+typedef struct {
+    feature_map map;
+    tile_form form;
+    int padding; /* a square starts this far before its tile */
+} tiled_map;
+
+/* A tile's square of pixels, of which the rows and columns whose bits are set lie in the image. */
+typedef struct {
+    int64_t offset; /* of its corner */
+    ptrdiff_t row, pixel;
+    unsigned rows, columns;
+} square;
+
+INLINE unsigned inside_bits(int start, int side, int size)
+{
+    int first = FSL_MIN(side, FSL_MAX(0, -start));
+    int end = FSL_MAX(first, FSL_MIN(side, size - start));
+    return (1U << end) - (1U << first);
+}
+
+INLINE square square_of(const tiled_map *tiled, const tile *t, tile_form form)
+{
+    const feature_map *map = &tiled->map;
+    int top = t->top * scale_of(form) - tiled->padding;
+    int left = t->left * scale_of(form) - tiled->padding;
+    return (square){.offset = offset_in(map, map->images, t->image, top, left),
+                    .row = (ptrdiff_t)map->width * map->channels,
+                    .pixel = map->channels,
+                    .rows = inside_bits(top, side_of(form), map->height),
+                    .columns = inside_bits(left, side_of(form), map->width)};
+}
+
+/* Transforms some channels of each tile. */
+void read_tiles(transformed to, const tile_block *block, const tiled_map *source, fsl_range channels)
+    SIMD_SYMBOL(read_tiles);
+
+/* Transforms one panel of channels back, and writes it with the target's fusions. */
+void write_tiles(transformed from, const tile_block *block, const tiled_map *target, int panel, int worker)
+    SIMD_SYMBOL(write_tiles);
+
+/* Queues the tiles' pixels in `images`, which are optional and are shaped as `tiled`. */
+void look_ahead_to_tiles(lookahead *ahead, const tile_block *block, const tiled_map *tiled, fsl_images images)
+    SIMD_SYMBOL(look_ahead_to_tiles);
 
 #endif

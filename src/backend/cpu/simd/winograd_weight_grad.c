@@ -1,4 +1,4 @@
-/* Winograd's weight gradient. At each of 36 positions, sums[out][in] += dy[tile][out] x data[tile][in].
+/* Winograd's weight gradient. At each position, sums[out][in] += dy[tile][out] x data[tile][in].
  *
  * The packed form keeps those sums from call to call, [copy][panel][position][out][PANEL], and returns to
  * the 3 x 3 taps once, at the end. Workers that share out the tiles have a copy each. The lean form returns
@@ -18,10 +18,11 @@ typedef struct {
 static shape shape_of(const conv_task *task)
 {
     const fsl_window *w = &task->problem.window;
-    shape s = {
-        .ins = w->in_channels, .outs = w->out_channels, .grid = tiling_of(w->out_height, w->out_width)};
+    shape s = {.ins = w->in_channels,
+               .outs = w->out_channels,
+               .grid = tiling_of(w->out_height, w->out_width, w->stride)};
     s.tiles = (int64_t)task->problem.images * s.grid.per_image;
-    s.block = 64;
+    s.block = w->stride == 1 ? 64 : 48;
     s.sums = transformed_shape(task->lean ? FSL_MIN(LEAN_OUTS, s.outs) : s.outs, PANEL);
     return s;
 }
@@ -37,9 +38,9 @@ static layout layout_of(const conv_task *task, const shape *s, split parts)
     int64_t block = FSL_MIN(s->block, FSL_CEIL_DIV(s->tiles, parts.rows));
     layout l = {.dy = transformed_shape(block, spread_row(FSL_CEIL_DIV(s->outs, parts.outs))),
                 .data = transformed_shape(block, PANEL)};
-    l.data_at = POSITIONS * l.dy.position;
-    l.sums_at = l.data_at + POSITIONS * l.data.position;
-    l.size = l.sums_at + (task->lean ? POSITIONS * s->sums.position : 0);
+    l.data_at = s->grid.positions * l.dy.position;
+    l.sums_at = l.data_at + s->grid.positions * l.data.position;
+    l.size = l.sums_at + (task->lean ? FILTER_POSITIONS * s->sums.position : 0);
     return l;
 }
 
@@ -52,10 +53,11 @@ static double worker_seconds(const conv_task *task, split parts)
     int outs = FSL_CEIL_DIV(s.outs, parts.outs);
     double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.ins, LANES));
     double filters = (double)blocks * outs * columns;
-    double products =
-        product_seconds(outs, columns, (double)tiles * s.grid.positions + 5.0 * POSITIONS * (double)blocks);
-    double sums = task->lean ? lines_seconds(filters, 200)
-                             : fsl_memory_seconds(sizeof(float) * POSITIONS * filters, worker_count(parts));
+    double products = product_seconds(
+        outs, columns, (double)tiles * s.grid.needed_positions + 5.0 * s.grid.positions * (double)blocks);
+    double sums = task->lean
+                      ? lines_seconds(filters, 200)
+                      : fsl_memory_seconds(sizeof(float) * FILTER_POSITIONS * filters, worker_count(parts));
     return (task->lean ? products + sums : FSL_MAX(products, sums) + 0.2 * sums) +
            lines_seconds((double)tiles * columns, 300) +
            lines_seconds((double)tiles * (double)fsl_round_up(outs, LANES), 200);
@@ -76,7 +78,7 @@ static split split_of(const conv_task *task, const shape *s)
 
 static int64_t copy_floats(const shape *s)
 {
-    return (int64_t)panel_count(s->ins) * POSITIONS * s->sums.position;
+    return (int64_t)panel_count(s->ins) * FILTER_POSITIONS * s->sums.position;
 }
 
 static void weight_grad_cost(fsl_conv_cost *out, const conv_task *task)
@@ -90,44 +92,59 @@ static void weight_grad_cost(fsl_conv_cost *out, const conv_task *task)
     out->pack_seconds = fsl_memory_seconds(1.5 * (double)out->packed_bytes / task->threads, task->threads);
 }
 
-/* G' u G for one vector of filters, whose taps are `ins` floats apart. */
-INLINE void write_filters(float *to, ptrdiff_t ins, const float *sums, ptrdiff_t position, int count,
-                          bool accumulate)
+INLINE void to_taps(vec taps[TAPS], const vec points[POINTS], bool strided)
 {
-    vec half[TAPS][POINTS];
+    if (strided)
+        strided_points_to_taps(taps, points);
+    else
+        points_to_taps(taps, points);
+}
+
+/* G' u G for one vector of filters. */
+INLINE void transform_back(vec taps[TAPS][TAPS], const float *sums, ptrdiff_t position, bool strided)
+{
+    vec half[POINTS][TAPS];
     UNROLLED
     for (ptrdiff_t j = 0; j < POINTS; j++) {
         vec column[POINTS];
         UNROLLED
         for (ptrdiff_t i = 0; i < POINTS; i++)
             column[i] = vec_load(sums + (i * POINTS + j) * position);
-        points_to_taps(&half[0][j], POINTS, column);
+        to_taps(half[j], column, strided);
     }
     UNROLLED
-    for (int i = 0; i < TAPS; i++) {
-        vec taps[TAPS];
-        points_to_taps(taps, 1, half[i]);
-        UNROLLED
-        for (int j = 0; j < TAPS; j++, to += ins)
-            vec_store_some(to, accumulate ? taps[j] + vec_load_some(to, count) : taps[j], count);
-    }
+    for (int i = 0; i < TAPS; i++)
+        to_taps(taps[i], (vec[]){half[0][i], half[1][i], half[2][i], half[3][i], half[4][i], half[5][i]},
+                strided);
 }
 
 /* The first row of `sums` is for the first of `outs`. */
-static void write_gradient(float *plain, int ins, transformed sums, fsl_range outs, int64_t panel,
+static void write_gradient(float *plain, const fsl_window *w, transformed sums, fsl_range outs, int64_t panel,
                            bool accumulate)
 {
-    int width = panel_width(ins, panel);
+    ptrdiff_t ins = w->in_channels;
+    int width = panel_width(w->in_channels, panel);
     for (int64_t row = 0; row < outs.count; row++)
-        for (int c = 0; c < width; c += LANES)
-            write_filters(plain + (outs.first + row) * TAPS * TAPS * ins + panel * PANEL + c, ins,
-                          sums.data + row * PANEL + c, sums.position, width - c, accumulate);
+        for (int c = 0; c < width; c += LANES) {
+            vec taps[TAPS][TAPS];
+            if (w->stride > 1)
+                transform_back(taps, sums.data + row * PANEL + c, sums.position, true);
+            else
+                transform_back(taps, sums.data + row * PANEL + c, sums.position, false);
+            float *to = plain + (outs.first + row) * TAPS * TAPS * ins + panel * PANEL + c;
+            UNROLLED
+            for (int tap = 0; tap < TAPS * TAPS; tap++, to += ins) {
+                vec grad = taps[tap / TAPS][tap % TAPS];
+                vec_store_some(to, accumulate ? grad + vec_load_some(to, width - c) : grad, width - c);
+                prefetch_past(to, 2 * TAPS * TAPS * ins);
+            }
+        }
 }
 
 static transformed packed_sums(const shape *s, void *packed, int copy, int64_t panel, int64_t first_out)
 {
     return transformed_at(s->sums, (float *)packed + copy * copy_floats(s) +
-                                       panel * POSITIONS * s->sums.position + first_out * PANEL);
+                                       panel * FILTER_POSITIONS * s->sums.position + first_out * PANEL);
 }
 
 typedef struct {
@@ -141,7 +158,7 @@ static void finish_outs(const void *context, fsl_pixel_run run)
 {
     const finish_job *job = context;
     for (int copy = 0; copy < job->copies; copy++)
-        write_gradient(job->args->plain, job->s.ins,
+        write_gradient(job->args->plain, &job->args->problem.window,
                        packed_sums(&job->s, job->args->packed, copy, run.image, run.first),
                        (fsl_range){run.first, run.count}, run.image, copy > 0);
 }
@@ -150,14 +167,15 @@ static void weight_grad_finish(const fsl_backend *be, const conv_task *task, con
 {
     finish_job job = {.args = args, .s = shape_of(task)};
     job.copies = split_of(task, &job.s).rows;
-    fsl_parallel_pixels(be, (fsl_extent){panel_count(job.s.ins), job.s.outs, POSITIONS * PANEL}, finish_outs,
-                        &job);
+    fsl_parallel_pixels(be, (fsl_extent){panel_count(job.s.ins), job.s.outs, FILTER_POSITIONS * PANEL},
+                        finish_outs, &job);
 }
 
 typedef struct {
     const conv_task *task;
     const fsl_conv_args *args;
-    feature_map x, dy;
+    tiled_map x, dy;
+    position_list positions;
     shape s;
     split parts;
     layout l;
@@ -182,16 +200,19 @@ static void multiply_positions(grad_worker *self, transformed sums, fsl_range ou
                    .a_step = self->dy.row,
                    .b_row = PANEL,
                    .c_row = PANEL,
-                   .accumulate = accumulate,
+
                    .later = &self->ahead};
-    for (int position = 0; position < POSITIONS; position++) {
-        p.inner = rows_at(self->block, position);
-        if (!p.inner && accumulate) continue;
-        p.a = self->dy.data + position * self->dy.position + outs.first;
-        p.b = self->data.data + position * self->data.position;
-        p.c = sums.data + position * sums.position;
-        p.next = span_of(p.c + sums.position, outs.count * PANEL);
-        p.next_a = span_of(p.a + self->dy.position, p.inner * self->dy.row);
+    const position_list *positions = &self->job->positions;
+    for (const struct position *at = positions->items; at < positions->items + positions->count; at++) {
+        p.inner = rows_at(self->block, at);
+        p.accumulate = accumulate || (at > positions->items && at[-1].filter == at->filter);
+        if (!p.inner && p.accumulate) continue;
+        p.a = values_at(self->dy, at->own) + outs.first;
+        p.b = values_at(self->data, at->own);
+        p.c = values_at(sums, at->filter);
+        p.next = span_of(p.c + sums.position, at[1].filter != at->filter ? outs.count * PANEL : 0);
+        p.next_a = span_of(values_at(self->dy, at[1].own),
+                           outs.count == self->outs.count ? p.inner * self->dy.row : 0);
         gemm(&p);
     }
 }
@@ -199,8 +220,7 @@ static void multiply_positions(grad_worker *self, transformed sums, fsl_range ou
 static void sum_panel(grad_worker *self, int64_t panel, bool accumulate)
 {
     const grad_job *job = self->job;
-    transform_data(self->data, self->block, &job->x, job->task->problem.window.padding,
-                   (fsl_range){panel * PANEL, panel_width(job->s.ins, panel)});
+    read_tiles(self->data, self->block, &job->x, (fsl_range){panel * PANEL, panel_width(job->s.ins, panel)});
     if (!job->task->lean) {
         transformed sums = packed_sums(&job->s, job->args->weights, self->copy, panel, self->outs.first);
         multiply_positions(self, sums, (fsl_range){0, self->outs.count}, panel, accumulate);
@@ -209,8 +229,8 @@ static void sum_panel(grad_worker *self, int64_t panel, bool accumulate)
     int64_t steps = FSL_CEIL_DIV(self->outs.count, LEAN_OUTS);
     for (int64_t step = 0; step < steps; step++) {
         multiply_positions(self, self->sums, fsl_share(self->outs.count, steps, step), panel, false);
-        write_gradient(job->args->weights, job->s.ins, self->sums, fsl_part_of(self->outs, steps, step),
-                       panel, accumulate);
+        write_gradient(job->args->weights, &job->args->problem.window, self->sums,
+                       fsl_part_of(self->outs, steps, step), panel, accumulate);
     }
 }
 
@@ -218,9 +238,8 @@ static void look_ahead(grad_worker *self, const tile_block *next)
 {
     const grad_job *job = self->job;
     self->ahead.count = self->ahead.done = 0;
-    look_ahead_to_tiles(&self->ahead, next, &job->dy, job->dy.images, 0, TILE);
-    look_ahead_to_tiles(&self->ahead, next, &job->x, job->x.images, job->task->problem.window.padding,
-                        POINTS);
+    look_ahead_to_tiles(&self->ahead, next, &job->dy, job->dy.map.images);
+    look_ahead_to_tiles(&self->ahead, next, &job->x, job->x.map.images);
 }
 
 static void sum_cell(const void *context, int worker)
@@ -244,7 +263,7 @@ static void sum_cell(const void *context, int worker)
         self.block = &blocks[b % 2];
         tile_block *next = &blocks[1 - b % 2];
         list_tiles(next, &job->s.grid, b + 1 < count ? fsl_part_of(tiles, count, b + 1) : (fsl_range){0});
-        transform_output_grads(self.dy, self.block, &job->dy, self.outs);
+        read_tiles(self.dy, self.block, &job->dy, self.outs);
         look_ahead(&self, next);
         for (int64_t panel = panels.first; panel < fsl_range_end(panels); panel++)
             sum_panel(&self, panel, b > 0 || !job->args->first);
@@ -253,7 +272,13 @@ static void sum_cell(const void *context, int worker)
 
 static void weight_grad_run(const fsl_backend *be, const conv_task *task, const fsl_conv_args *args)
 {
-    grad_job job = {.task = task, .args = args, .x = x_of(args), .dy = y_of(args), .s = shape_of(task)};
+    const fsl_window *w = &task->problem.window;
+    grad_job job = {.task = task,
+                    .args = args,
+                    .x = {x_of(args), w->stride > 1 ? TILE_STRIDED_DATA : TILE_DATA, w->padding},
+                    .dy = {y_of(args), w->stride > 1 ? TILE_STRIDED_OUTPUTS : TILE_OUTPUTS, 0},
+                    .s = shape_of(task)};
+    list_positions(&job.positions, &job.s.grid);
     job.parts = split_of(task, &job.s);
     job.l = layout_of(task, &job.s, job.parts);
     fsl_parallel(be, worker_count(job.parts), sum_cell, &job);
