@@ -1,0 +1,286 @@
+/* Trains a few steps and writes all that test_training.py needs to repeat them in PyTorch.
+ *
+ *     dump_steps STEPS PLAN[,PLAN...] sound|faulty KEY=VALUE...
+ *
+ * A PLAN is a plan's name, or `between` for a budget between those of min and fast. The output is a series
+ * of records: a line with a name and a count, then that many floats. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/random.h"
+#include "cli/job.h"
+#include "engine/executor.h"
+
+typedef struct {
+    fsl_job job;
+    fsl_network *net;
+    float **outputs; /* for each layer that is a ReLU or feeds a max-pool: [image][height][width][channel] */
+    bool *seen;      /* [layer][image] */
+    float *scratch, *start; /* the starting parameters, one after another */
+    uint8_t *pixels;
+    int32_t *labels;
+    bool failed;
+    fsl_error err;
+} dump;
+
+static const fsl_kernels *sound_kernels;
+
+static bool (*true_conv_cost)(fsl_costs *, fsl_conv_cost *, const fsl_conv_problem *, fsl_error *);
+static int batch_size;
+
+/* Steers the planner towards ragged last chunks, whatever the device's own model says. */
+static bool dislike_even_chunks(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem,
+                                fsl_error *err)
+{
+    if (!true_conv_cost(self, out, problem, err)) return false;
+    out->seconds *= batch_size % problem->images ? 1 : 10;
+    return true;
+}
+
+/* Divides BatchNorm's backward sums by the count of the unbiased variance. */
+static bool finish_norm_sums_wrongly(fsl_backend *be, const fsl_finish_norm_sums_args *args, fsl_error *err)
+{
+    fsl_finish_norm_sums_args wrong = *args;
+    wrong.count--;
+    return sound_kernels->finish_norm_sums(be, &wrong, err);
+}
+
+static void put(const char *kind, const char *name, const float *values, size_t count)
+{
+    printf("%s/%s %zu\n", kind, name, count);
+    fwrite(values, sizeof *values, count, stdout);
+}
+
+static void put_number(const char *name, double value)
+{
+    put("number", name, &(float){(float)value}, 1);
+}
+
+static void apply_map(dump *d, float *values, size_t count, size_t channels, fsl_channel_map map)
+{
+    fsl_backend *be = d->job.backend;
+    float *scale = values + count, *shift = scale + channels;
+    if (map.scale)
+        d->failed |= !be->download(be, scale, map.scale, channels * sizeof(float), &d->err) ||
+                     !be->download(be, shift, map.shift, channels * sizeof(float), &d->err);
+    for (size_t i = 0; i < count; i++) {
+        if (map.scale) values[i] = fmaf(values[i], scale[i % channels], shift[i % channels]);
+        if (map.activates && !(values[i] > 0)) values[i] *= map.slope;
+    }
+}
+
+static void observe(void *context, const fsl_observation *seen)
+{
+    dump *d = context;
+    const fsl_node *node = seen->node;
+    size_t count = fsl_shape_elements(node->shape);
+    for (int i = 0; !node->backward && d->outputs[node->layer] && i < seen->images; i++) {
+        int image = seen->first_image + i;
+        float *kept = d->outputs[node->layer] + (size_t)image * count;
+        bool *again = &d->seen[node->layer * d->job.plan->batch.images + image];
+        d->failed |=
+            !d->job.backend->download(d->job.backend, d->scratch, seen->values.data + i * seen->values.stride,
+                                      count * sizeof(float), &d->err);
+        apply_map(d, d->scratch, count, (size_t)node->shape.channels, seen->map);
+        for (size_t k = 0; *again && k < count && !d->failed; k++)
+            if (kept[k] != d->scratch[k])
+                d->failed = !fsl_fail(&d->err, "%s changed when it was recomputed",
+                                      d->job.graph->layers[node->layer].name);
+        memcpy(kept, d->scratch, count * sizeof(float));
+        *again = true;
+    }
+}
+
+static bool allocate(dump *d)
+{
+    const fsl_graph *graph = d->job.graph;
+    size_t images = (size_t)d->job.plan->batch.images, layers = (size_t)graph->layer_count, most = 0;
+    d->outputs = fsl_calloc(layers, sizeof *d->outputs, &d->err);
+    for (size_t i = 0; d->outputs && i < layers; i++) {
+        const fsl_layer *layer = &graph->layers[i];
+        int kept = layer->op == FSL_OP_RELU       ? (int)i
+                   : layer->op == FSL_OP_MAX_POOL ? layer->inputs[0]
+                                                  : FSL_NONE;
+        most = FSL_MAX(most, (images + 2) * fsl_shape_elements(layer->shape));
+        if (kept == FSL_NONE || d->outputs[kept]) continue;
+        d->outputs[kept] =
+            fsl_calloc(images, fsl_shape_elements(graph->layers[kept].shape) * sizeof(float), &d->err);
+        if (!d->outputs[kept]) return false;
+    }
+    size_t total = 0;
+    for (int i = 0; i < graph->parameter_count; i++) {
+        most = FSL_MAX(most, graph->parameters[i].count);
+        total += graph->parameters[i].count;
+    }
+    d->start = fsl_calloc(total, sizeof *d->start, &d->err);
+    d->seen = fsl_calloc(layers * images, sizeof *d->seen, &d->err);
+    d->scratch = fsl_calloc(most, sizeof *d->scratch, &d->err);
+    d->pixels = fsl_calloc(images, fsl_shape_elements(graph->layers[0].shape), &d->err);
+    d->labels = fsl_calloc(images, sizeof *d->labels, &d->err);
+    return d->outputs && d->start && d->seen && d->scratch && d->pixels && d->labels;
+}
+
+static bool put_parameters(dump *d, const char *kind, fsl_slot slot)
+{
+    for (int i = 0; i < d->job.graph->parameter_count; i++) {
+        if ((int)slot >= fsl_network_slots(d->net, i)) continue;
+        if (!fsl_network_read(d->net, i, slot, d->scratch, &d->err)) return false;
+        put(kind, d->job.graph->parameters[i].name, d->scratch, d->job.graph->parameters[i].count);
+    }
+    return true;
+}
+
+/* BatchNorm's own start, of ones and zeros, would hide a swapped or missing term. */
+static bool draw_start(dump *d)
+{
+    const fsl_graph *graph = d->job.graph;
+    if (!fsl_network_initialize(d->net, 1, &d->err)) return false;
+    float *values = d->start;
+    for (int i = 0; i < graph->parameter_count; values += graph->parameters[i++].count) {
+        const fsl_parameter *parameter = &graph->parameters[i];
+        if (!fsl_network_read(d->net, i, FSL_SLOT_VALUE, values, &d->err)) return false;
+        if (parameter->layer == FSL_NONE || graph->layers[parameter->layer].op != FSL_OP_BATCH_NORM) continue;
+        fsl_random random = fsl_random_for(1, parameter->name, 1);
+        double centre = parameter->role == FSL_ROLE_WEIGHT        ? 0.7
+                        : parameter->role == FSL_ROLE_RUNNING_VAR ? 1.2
+                                                                  : 0;
+        for (size_t k = 0; k < parameter->count; k++)
+            values[k] = (float)(centre + fsl_random_uniform(&random, -0.3, 0.3));
+        if (parameter->role == FSL_ROLE_WEIGHT) values[0] = 0; /* so that nothing may divide by it */
+    }
+    return true;
+}
+
+static bool write_start(dump *d)
+{
+    const float *values = d->start;
+    for (int i = 0; i < d->job.graph->parameter_count; values += d->job.graph->parameters[i++].count) {
+        memcpy(d->scratch, values, d->job.graph->parameters[i].count * sizeof *values);
+        if (!fsl_network_write(d->net, i, FSL_SLOT_VALUE, d->scratch, &d->err)) return false;
+    }
+    return true;
+}
+
+/* Each image has its own brightness, so that features differ by more than noise. */
+static void draw_batch(dump *d, int step)
+{
+    fsl_batch_shape batch = d->job.plan->batch;
+    size_t size = fsl_shape_elements(d->job.graph->layers[0].shape);
+    fsl_random random = fsl_random_for(1, "batch", (uint64_t)step);
+    for (size_t image = 0; image < (size_t)batch.images; image++) {
+        uint64_t base = fsl_random_below(&random, 128), range = 32 + fsl_random_below(&random, 96);
+        for (size_t i = image * size; i < (image + 1) * size; i++)
+            d->scratch[i] = d->pixels[i] = (uint8_t)(base + fsl_random_below(&random, range));
+    }
+    put("batch", "pixels", d->scratch, (size_t)batch.images * size);
+    for (int i = 0; i < fsl_batch_scored_images(batch); i++) {
+        d->labels[i] =
+            (int32_t)fsl_random_below(&random, (uint64_t)(batch.ways ? batch.ways : d->job.graph->classes));
+        d->scratch[i] = (float)d->labels[i];
+    }
+    put("batch", "labels", d->scratch, (size_t)fsl_batch_scored_images(batch));
+}
+
+static bool train_step(dump *d, int step)
+{
+    const fsl_config *config = d->job.config;
+    const fsl_graph *graph = d->job.graph;
+    size_t images = (size_t)d->job.plan->batch.images;
+    fsl_optimizer optimizer = {config->train.optimizer,
+                               config->train.lr,
+                               config->train.momentum,
+                               0.999,
+                               1e-8,
+                               config->train.weight_decay,
+                               step};
+    fsl_score score;
+    draw_batch(d, step);
+    memset(d->seen, 0, (size_t)graph->layer_count * images);
+    if (!fsl_network_load_batch(d->net, d->pixels, d->labels, &d->err) ||
+        !fsl_network_start_step(d->net, &optimizer, &d->err) ||
+        !fsl_network_finish_step(d->net, &score, &d->err) || d->failed)
+        return false;
+    for (int i = 0; i < graph->layer_count; i++) {
+        const fsl_layer *layer = &graph->layers[i];
+        int kept = layer->op == FSL_OP_RELU ? i : layer->inputs[0];
+        if (layer->op == FSL_OP_RELU || layer->op == FSL_OP_MAX_POOL)
+            put("decision", layer->name, d->outputs[kept],
+                images * fsl_shape_elements(graph->layers[kept].shape));
+    }
+    put_number("loss", score.loss);
+    return step > 1 || put_parameters(d, "first_moment", FSL_SLOT_FIRST_MOMENT);
+}
+
+static bool choose_plan(dump *d, const char *name)
+{
+    fsl_batch_shape batch = d->job.plan->batch;
+    fsl_plan_request request = {.kind = FSL_PLAN_BUDGET};
+    if (strcmp(name, "between") == 0) {
+        if (!fsl_job_plan(&d->job, batch, (fsl_plan_request){.kind = FSL_PLAN_FAST}, &d->err)) return false;
+        request.budget = d->job.peak_bytes / 2;
+        if (!fsl_job_plan(&d->job, batch, (fsl_plan_request){.kind = FSL_PLAN_MIN}, &d->err)) return false;
+        request.budget += d->job.peak_bytes / 2 + 1;
+    } else if (!fsl_plan_kind_parse(&request.kind, name)) {
+        return fsl_reject(&d->err, "no plan '%s'", name);
+    }
+    return fsl_job_plan(&d->job, batch, request, &d->err);
+}
+
+static bool run_plan(dump *d, const char *name, int steps, bool first)
+{
+    if (!choose_plan(d, name) || !fsl_job_create_network(&d->net, &d->job, &d->err) ||
+        (first && !draw_start(d)) || !write_start(d) ||
+        (first && !put_parameters(d, "start", FSL_SLOT_VALUE)))
+        return false;
+    const fsl_plan *plan = d->job.plan;
+    int ragged = 0;
+    for (int i = 0; i < plan->training.pass_count; i++)
+        ragged += plan->batch.images % plan->training.passes[i].chunk != 0;
+    put_number("ragged_passes", ragged);
+    put_number("arithmetic_ratio", plan->arithmetic_ratio);
+
+    fsl_executor *executor = fsl_network_executor(d->net);
+    executor->guards = true;
+    executor->observe = observe;
+    executor->observer_context = d;
+    for (int step = 1; step <= steps; step++)
+        if (!train_step(d, step)) return false;
+    executor->observe = NULL;
+    if (!put_parameters(d, "end", FSL_SLOT_VALUE) ||
+        !fsl_network_embed(d->net, d->pixels, plan->batch.images - 1, d->scratch, NULL, &d->err))
+        return false;
+    put("evaluation", "features", d->scratch,
+        (size_t)(plan->batch.images - 1) * (size_t)plan->graph->feature_width);
+    put("done", name, d->scratch, 0);
+    fsl_network_free(d->net);
+    d->net = NULL;
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    static dump d;
+    static fsl_config config;
+    static fsl_kernels faulty;
+    if (argc < 4) return FSL_BAD_INPUT;
+    bool ok = fsl_config_load(&config, NULL, (const char *const *)argv + 4, (size_t)argc - 4, &d.err);
+    fsl_job_options options = {.classes = config.model.head == FSL_HEAD_LINEAR ? config.data.classes : 0};
+    ok = ok && fsl_job_open(&d.job, &config, &options, &d.err) && allocate(&d);
+    if (ok) {
+        fsl_costs *costs = &d.job.backend->costs;
+        batch_size = d.job.plan->batch.images;
+        true_conv_cost = costs->conv;
+        costs->conv = dislike_even_chunks;
+    }
+    if (ok && strcmp(argv[3], "faulty") == 0) {
+        sound_kernels = d.job.backend->kernels;
+        faulty = *sound_kernels;
+        faulty.finish_norm_sums = finish_norm_sums_wrongly;
+        d.job.backend->kernels = &faulty;
+    }
+    for (char *plan = strtok(argv[2], ","); ok && plan; plan = strtok(NULL, ","))
+        ok = run_plan(&d, plan, (int)strtol(argv[1], NULL, 10), plan == argv[2]);
+    if (!ok) fprintf(stderr, "%s\n", d.err.message);
+    return ok ? FSL_OK : FSL_FAILED;
+}

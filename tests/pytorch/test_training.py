@@ -1,0 +1,302 @@
+"""Training steps against PyTorch in float64.
+
+One flipped ReLU moves a float32 gradient by far more than rounding does. So the reference takes our ReLU
+masks and pool winners, and asserts that they differ from its own only at near ties.
+"""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "scripts"))
+from torch_networks import backbone, prototypical_logits  # noqa: E402
+
+BUILD = Path(os.environ.get("FSL_BUILD_DIR", ROOT / "build"))
+STAND_IN = BUILD / "tests/cuda/standin/standin.so"
+TOLERANCE = 1e-3
+NEAR_TIE = 1e-3  # of the layer's root mean square
+PLANS = ("naive", "inplace", "reuse", "fast", "balanced", "between", "min")
+MEAN, STD, CLASSES = 0.45, 0.25, 5
+WAYS, SHOTS, QUERIES, BATCH = 3, 2, 1, 7
+
+
+@dataclass
+class Case:
+    model: str
+    size: tuple
+    head: str
+    optimizer: str = "sgd"
+    distance: str = "euclidean"
+    scale: float = 1
+    channels: int = 3
+    freeze_bn: bool = False
+    freeze: tuple = ()
+    steps: int = 3
+
+    @property
+    def lr(self):
+        return 1e-3 if self.optimizer == "sgd" else 2e-5
+
+    @property
+    def weight_decay(self):
+        return {"sgd": 5e-4, "adam": 1e-3, "adamw": 10.0}[self.optimizer]
+
+    def settings(self):
+        common = {
+            "threads": 2,
+            "tf32": "false",
+            "model.name": self.model,
+            "model.head": self.head,
+            "model.freeze_bn": self.freeze_bn,
+            "model.freeze": f"[{', '.join(self.freeze)}]",
+            "data.image_size": list(self.size),
+            "data.channels": self.channels,
+            "data.mean": MEAN,
+            "data.std": STD,
+            "train.optimizer": self.optimizer,
+            "train.lr": self.lr,
+            "train.weight_decay": self.weight_decay,
+            "memory.plan": "reuse",
+        }
+        if self.head == "linear":
+            return common | {"train.batch_size": BATCH, "data.classes": CLASSES}
+        episode = {"episode.ways": WAYS, "episode.shots": SHOTS, "episode.queries": QUERIES}
+        return common | episode | {"model.distance": self.distance, "model.scale": self.scale}
+
+    def __str__(self):
+        frozen = ["frozen_bn"] * self.freeze_bn + ["frozen_layers"] * bool(self.freeze)
+        return "-".join([self.model, self.head, self.optimizer, *frozen])
+
+
+@dataclass
+class Run:
+    """One plan's records, by their kind and name. A name that comes each step has a list."""
+
+    plan: str = ""
+    steps: list = field(default_factory=list)
+    records: dict = field(default_factory=dict)
+
+
+def dumped_runs(case, plans, device, fault="sound"):
+    settings = [f"{key}={value}" for key, value in (case.settings() | {"device": device}).items()]
+    command = [BUILD / "tests/pytorch/dump_steps", str(case.steps), ",".join(plans), fault, *settings]
+    environment = os.environ | {"FSLTRAIN_CUDA_MODULE": str(STAND_IN)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+        run, start = Run(), {}
+        while line := process.stdout.readline():
+            label, count = line.decode().split()
+            kind, name = label.split("/")
+            values = torch.empty(int(count))
+            assert process.stdout.readinto(values.numpy()) == 4 * int(count)
+            if label == "batch/pixels":
+                run.steps.append({"decision": []})
+            if kind == "start":
+                start[name] = values
+            elif kind == "decision":
+                run.steps[-1]["decision"].append(values)
+            elif kind == "batch" or name == "loss":
+                run.steps[-1][name] = values
+            elif kind == "done":
+                run.plan, run.records["start"] = name, start
+                yield run
+                run = Run()
+            else:
+                run.records.setdefault(kind, {})[name] = values
+    assert process.returncode == 0
+
+
+class Guided(nn.Module):
+    """A ReLU or a max-pool that decides as we did, for as long as `decisions` has any."""
+
+    def __init__(self, own, decisions):
+        super().__init__()
+        self.own, self.decisions = own, decisions
+
+    def forward(self, x):
+        if not self.decisions:
+            return self.own(x)
+        ours = self.decisions.pop(0).reshape(x.shape[0], *x.shape[2:], -1).permute(0, 3, 1, 2)
+        if isinstance(self.own, nn.MaxPool2d):
+            window = (self.own.kernel_size, self.own.stride, self.own.padding)
+            winners = nn.functional.max_pool2d(ours.contiguous(), *window, return_indices=True)[1]
+            y = x.flatten(2).gather(2, winners.flatten(2)).reshape(winners.shape)
+        else:
+            y = torch.where(ours > 0, x, x * getattr(self.own, "negative_slope", 0))
+        with torch.no_grad():
+            worst = (y - self.own(x.clone())).abs().max() / x.square().mean().sqrt()
+        assert worst <= NEAR_TIE, f"{self.own} decided otherwise, {worst:.1e} from a tie"
+        return y
+
+
+def reference_network(case, start, decisions):
+    network = backbone(case.model, case.channels)
+    if case.head == "linear":
+        network.add_module("fc", nn.Linear(len(start["fc.weight"]) // CLASSES, CLASSES))
+    shapes = {name: value.shape for name, value in network.state_dict().items() if "num_batches" not in name}
+    assert shapes.keys() == start.keys()
+    network.load_state_dict(
+        {name: start[name].reshape(shape) for name, shape in shapes.items()}, strict=False
+    )
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, nn.ReLU | nn.LeakyReLU | nn.MaxPool2d):
+                setattr(parent, name, Guided(child, decisions))
+    for name, parameter in network.named_parameters():
+        parameter.requires_grad = not any(name.startswith(f"{frozen}.") for frozen in case.freeze)
+    return network.double().train(not case.freeze_bn)
+
+
+def images_of(case, step):
+    pixels = step["pixels"].double().reshape(-1, *case.size, case.channels).permute(0, 3, 1, 2)
+    return ((pixels / 255 - MEAN) / STD).contiguous()
+
+
+def reference_run(case, run):
+    decisions = []
+    network = reference_network(case, run.records["start"], decisions)
+    trained = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+    kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[case.optimizer]
+    momentum = {"momentum": 0.9} if case.optimizer == "sgd" else {}
+    optimizer = kind(trained.values(), lr=case.lr, weight_decay=case.weight_decay, **momentum)
+    expected = {"loss": []}
+    for step in run.steps:
+        decisions += step["decision"]
+        logits = network(images_of(case, step))
+        assert not decisions
+        if case.head == "proto":
+            logits = case.scale * prototypical_logits(logits, WAYS, SHOTS, case.distance)
+        loss = nn.functional.cross_entropy(logits, step["labels"].long())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        expected["loss"].append(loss.item())
+        if "gradient" not in expected:
+            expected["gradient"] = {
+                name: parameter.grad.flatten().float() for name, parameter in trained.items()
+            }
+    expected["end"] = {name: value.flatten().float() for name, value in network.state_dict().items()}
+    with torch.no_grad():
+        features = network.eval()[: -1 if case.head == "linear" else None](
+            images_of(case, run.steps[-1])[:-1]
+        )
+    return expected | {"features": features.flatten()}
+
+
+def first_gradient(case, run, name):
+    """The optimiser's state after one step is the gradient, but for a factor and the weight decay."""
+    moment = run.records["first_moment"][name]
+    gradient = moment if case.optimizer == "sgd" else moment * 10
+    return (
+        gradient if case.optimizer == "adamw" else gradient - case.weight_decay * run.records["start"][name]
+    )
+
+
+def errors_of(case, run, expected):
+    """The worst relative error of each kind, and the tensor that has it."""
+    worst = {}
+
+    def note(kind, name, ours, theirs, floor=0.0):
+        error = (
+            (torch.dist(ours, theirs.float()) / max(theirs.norm().item(), floor))
+            .nan_to_num(nan=float("inf"))
+            .item()
+        )
+        worst[kind] = max(worst.get(kind, (0, "")), (error, name))
+
+    for index, step in enumerate(run.steps):
+        note("loss", f"step {index + 1}", step["loss"], torch.tensor(expected["loss"][index]))
+    assert run.records["first_moment"].keys() == expected["gradient"].keys()
+    # Some gradients are exactly 0, such as that of a bias before BatchNorm. Those are held to a floor.
+    norms = torch.stack([gradient.norm() for gradient in expected["gradient"].values()])
+    for name, gradient in expected["gradient"].items():
+        note("gradient", name, first_gradient(case, run, name), gradient, 1e-2 * norms.median().item())
+    moves = torch.zeros(2)
+    for name, ours in run.records["end"].items():
+        theirs, start = expected["end"][name], run.records["start"][name]
+        note("statistics" if "running" in name else "weights", name, ours, theirs)
+        if name in expected["gradient"]:
+            moves += torch.tensor([torch.dist(ours, theirs), torch.dist(theirs, start)]).square()
+        elif "running" not in name or case.freeze_bn:
+            assert torch.equal(ours, start), f"{name} is frozen, and changed"
+    worst["movement"] = ((moves[0] / moves[1]).sqrt().nan_to_num(nan=float("inf")).item(), "all weights")
+    note("features", "evaluation", run.records["evaluation"]["features"], expected["features"])
+    return worst
+
+
+def failures(errors):
+    # The steps are small beside the weights, so how far they moved is checked too, less tightly: float32
+    # rounds each weight, and Adam turns a gradient near 0 into a whole step either way.
+    return {
+        kind: worst
+        for kind, worst in errors.items()
+        if worst[0] > (3e-2 if kind == "movement" else TOLERANCE)
+    }
+
+
+def compare(case, plans, device):
+    expected, seen = None, {}
+    for run in dumped_runs(case, plans, device):
+        # Most plans decide every tie alike, and then the previous plan's reference serves.
+        if not expected or failures(errors := errors_of(case, run, expected)):
+            expected = reference_run(case, run)
+            errors = errors_of(case, run, expected)
+        print(run.plan, {kind: f"{error:.1e}" for kind, (error, _) in errors.items()})
+        assert not failures(errors), run.plan
+        seen[run.plan] = run.records["number"]
+    assert tuple(seen) == tuple(plans)
+    return seen
+
+
+CASES = [
+    Case("conv4", (34, 52), "proto", "adam", "squared", 0.1, channels=1),
+    Case("conv4", (34, 52), "linear"),
+    Case("resnet18", (66, 45), "proto"),
+    Case("resnet18", (66, 45), "linear", "adamw"),
+    Case("resnet18-fsl", (13, 22), "proto", distance="cosine", scale=10),
+    Case("resnet18-fsl", (13, 22), "linear"),
+    Case("resnet12", (18, 33), "proto"),
+    Case("resnet12", (18, 33), "linear"),
+    Case("resnet34", (66, 45), "proto", steps=2),
+    Case("resnet34", (66, 45), "linear", steps=2),
+    Case("resnet50", (66, 45), "proto", steps=2),
+    Case("resnet50", (66, 45), "linear", steps=2),
+    Case("resnet18", (66, 45), "proto", freeze_bn=True),
+    Case("resnet18", (66, 45), "linear", freeze=("conv1", "bn1", "layer1", "layer3.0.conv2", "layer4.1.bn1")),
+    Case("conv4", (34, 52), "linear", "adam", freeze_bn=True, freeze=("encoder.0", "fc")),
+]
+STAND_IN_CASES = [
+    Case("conv4", (18, 35), "proto", "adam", "squared", 0.1, channels=1, steps=2),
+    Case("resnet18", (34, 20), "linear", steps=1),
+    Case("resnet18", (34, 20), "proto", freeze_bn=True, freeze=("conv1", "bn1", "layer4"), steps=1),
+    Case("resnet18-fsl", (5, 9), "proto", distance="cosine", scale=10, steps=1),
+    Case("resnet12", (16, 17), "proto", steps=1),
+    Case("resnet34", (34, 20), "proto", steps=1),
+    Case("resnet50", (34, 20), "linear", steps=1),
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_every_plan_trains_as_pytorch_does(case):
+    plans = compare(case, PLANS, "cpu")
+    assert plans["min"]["arithmetic_ratio"] > 1
+    assert any(plan["ragged_passes"] > 0 for plan in plans.values())
+
+
+@pytest.mark.skipif(not STAND_IN.exists(), reason="the GPU stand-in was not built")
+@pytest.mark.parametrize("case", STAND_IN_CASES, ids=str)
+def test_the_cuda_back_end_does_too_on_the_stand_in(case):
+    plans = PLANS if case.model == "conv4" or "FSL_THOROUGH" in os.environ else ("between",)
+    compare(case, plans, "cuda")
+
+
+def test_a_fault_in_batch_norms_backward_pass_is_caught():
+    case = Case("resnet18", (66, 45), "proto", steps=1)
+    (run,) = dumped_runs(case, ["fast"], "cpu", "faulty")
+    assert errors_of(case, run, reference_run(case, run))["gradient"][0] > TOLERANCE
