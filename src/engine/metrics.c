@@ -136,18 +136,18 @@ static fsl_series series_of(const fsl_metrics *metrics, int column, double scale
 
 bool fsl_metrics_plot(const fsl_metrics *metrics, const char *path, fsl_error *err)
 {
-    enum { WIDTH = 860, PANEL_HEIGHT = 280 };
+    enum { PANELS = 3, WIDTH = 860, PANEL_HEIGHT = 280 };
     static const struct {
         const char *title, *unit;
         int column;
         double scale;
-    } panels[] = {{"Loss", "cross-entropy", LOSS, 1},
+    } panels[PANELS] = {{"Loss", "cross-entropy", LOSS, 1},
                   {"Accuracy", "%", ACCURACY, 100},
                   {"Learning rate", "rate", LR, 1}};
     fsl_output_file file;
     if (!fsl_output_open(&file, path, err)) return false;
-    fsl_svg_begin(file.stream, WIDTH, (double)(PANEL_HEIGHT * FSL_COUNT(panels)), "Training curves");
-    for (size_t i = 0; i < FSL_COUNT(panels); i++) {
+    fsl_svg_begin(file.stream, WIDTH, PANELS * PANEL_HEIGHT, "Training curves");
+    for (int i = 0; i < PANELS; i++) {
         fsl_point points[2][BINS];
         fsl_series series[2] = {series_of(metrics, panels[i].column, panels[i].scale, points[0]),
                                 series_of(metrics, VAL_ACCURACY, 100, points[1])};
@@ -155,7 +155,7 @@ bool fsl_metrics_plot(const fsl_metrics *metrics, const char *path, fsl_error *e
         series[0].name = panels[i].column == LR ? NULL : "training";
         series[1].name = "validation";
         fsl_axes axes = {.title = panels[i].title,
-                         .box = {0, (double)(PANEL_HEIGHT * i), WIDTH, PANEL_HEIGHT},
+                         .box = {0, i * PANEL_HEIGHT, WIDTH, PANEL_HEIGHT},
                          .x = {.label = "step", .high = FSL_MAX(metrics->steps, 1)},
                          .y = {.label = panels[i].unit, .from_zero = panels[i].column != ACCURACY}};
         fsl_chart_draw(file.stream, &axes, series, validated ? 2 : 1);

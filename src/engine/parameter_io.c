@@ -12,6 +12,7 @@ const char *fsl_slot_prefix(fsl_slot slot)
         [FSL_SLOT_FIRST_MOMENT] = FSL_OPTIMIZER_PREFIX "first_moment.",
         [FSL_SLOT_SECOND_MOMENT] = FSL_OPTIMIZER_PREFIX "second_moment.",
     };
+    assert(slot < FSL_COUNT(prefixes));
     return prefixes[slot];
 }
 
