@@ -99,21 +99,13 @@ static fsl_evaluation_settings evaluation_of(const run *r, fsl_set_role role)
     };
 }
 
-static bool load_graph(fsl_graph **out, const fsl_config *config, const fsl_job_options *job, fsl_error *err)
-{
-    fsl_graph_options options = {
-        .input = {config->data.image_size.height, config->data.image_size.width, config->data.channels},
-        .classes = job->classes};
-    return job->model_text ? fsl_graph_parse(out, config->model.name, job->model_text, &options, err)
-                           : fsl_graph_load(out, config->model.name, &options, err);
-}
-
 /* The training loader runs throughout; an evaluation and a save take turns beside it. */
 static bool count_host_bytes(fsl_job_options *options, const run *r, fsl_error *err)
 {
     fsl_batch_shape batch;
     fsl_graph *graph;
-    if (!fsl_job_batch(&batch, r->config, err) || !load_graph(&graph, r->config, options, err)) return false;
+    if (!fsl_job_batch(&batch, r->config, err) || !fsl_job_graph(&graph, r->config, options, err))
+        return false;
     size_t beside = fsl_parameter_io_bytes(graph);
     for (fsl_set_role role = FSL_SET_VAL; role < FSL_SET_COUNT; role++) {
         if (!r->sources.sets[role]) continue;

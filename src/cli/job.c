@@ -34,18 +34,16 @@ void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch)
     config->episode.queries = fsl_batch_queries(batch);
 }
 
-static bool load_graph(fsl_job *job, const fsl_job_options *options, fsl_error *err)
+bool fsl_job_graph(fsl_graph **out, const fsl_config *config, const fsl_job_options *options, fsl_error *err)
 {
-    const fsl_config *config = job->config;
     fsl_graph_options graph = {
         .input = {config->data.image_size.height, config->data.image_size.width, config->data.channels},
         .classes = options->classes,
         .freeze_bn = config->model.freeze_bn,
         .freeze = (const char *const *)config->model.freeze.items,
         .freeze_count = options->inference_images ? 0 : config->model.freeze.count};
-    return options->model_text
-               ? fsl_graph_parse(&job->graph, config->model.name, options->model_text, &graph, err)
-               : fsl_graph_load(&job->graph, config->model.name, &graph, err);
+    return options->model_text ? fsl_graph_parse(out, config->model.name, options->model_text, &graph, err)
+                               : fsl_graph_load(out, config->model.name, &graph, err);
 }
 
 size_t fsl_job_room(const fsl_job *job, size_t host_bytes)
@@ -123,7 +121,8 @@ bool fsl_job_open(fsl_job *job, const fsl_config *config, const fsl_job_options 
     fsl_batch_shape batch = {.images = options->inference_images};
     int optimizer_slots = batch.images ? 0 : config->train.optimizer == FSL_OPTIMIZER_SGD ? 1 : 2;
     fsl_backend_options device = {config->device, options->described_card, config->threads, config->tf32};
-    return (batch.images || fsl_job_batch(&batch, config, err)) && load_graph(job, options, err) &&
+    return (batch.images || fsl_job_batch(&batch, config, err)) &&
+           fsl_job_graph(&job->graph, config, options, err) &&
            (!options->tighten || require_statistics(job->graph, batch, err)) &&
            fsl_backend_open(&job->backend, &device, err) &&
            job->backend->memory(job->backend, &job->memory, err) &&

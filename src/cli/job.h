@@ -68,6 +68,9 @@ typedef struct {
 } fsl_batch_words;
 fsl_batch_words fsl_batch_text(fsl_batch_shape batch);
 
+/* The graph that fsl_job_open would load, with no device. The caller frees *out. */
+bool fsl_job_graph(fsl_graph **out, const fsl_config *config, const fsl_job_options *options, fsl_error *err);
+
 /* FSL_NO_FIT unless the job fits: what it needs, what is free, and what would fit. */
 bool fsl_job_require_fit(fsl_job *job, fsl_error *err);
 

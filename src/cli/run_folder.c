@@ -36,7 +36,6 @@ static bool unwritable(const char *path, fsl_error *err)
 /* mkdir settles which of several runs that start in one second gets which name. */
 static bool create_new(fsl_run_folder *folder, fsl_error *err)
 {
-    if (!fsl_folder_create(RUNS, err)) return false;
     time_t now = time(NULL);
     struct tm local;
     char stamp[32];
@@ -45,9 +44,10 @@ static bool create_new(fsl_run_folder *folder, fsl_error *err)
         free(folder->path);
         folder->path = attempt == 1 ? fsl_format(err, RUNS "/%s", stamp)
                                     : fsl_format(err, RUNS "/%s_%d", stamp, attempt);
-        if (!folder->path) return false;
+        folder->created_runs |= !fsl_path_exists(RUNS);
+        if (!folder->path || !fsl_folder_create(RUNS, err)) return false;
         folder->created = mkdir(folder->path, 0777) == 0;
-        if (!folder->created && errno != EEXIST) return unwritable(RUNS, err);
+        if (!folder->created && errno != EEXIST && fsl_path_exists(RUNS)) return unwritable(RUNS, err);
     }
     return true;
 }
@@ -139,6 +139,7 @@ void fsl_run_folder_close(fsl_run_folder *folder)
         close(folder->lock);
     }
     if (folder->created) rmdir(folder->path);
+    if (folder->created_runs) rmdir(RUNS);
     for (int file = 0; file < FSL_RUN_FILE_COUNT; file++)
         free(folder->files[file]);
     free(folder->path);

@@ -20,7 +20,7 @@ const char *fsl_run_file_name(fsl_run_file file);
 typedef struct {
     char *path;
     char *files[FSL_RUN_FILE_COUNT]; /* their paths */
-    bool created, locked;
+    bool created, created_runs, locked;
     int lock;
 } fsl_run_folder;
 

@@ -73,13 +73,16 @@ static bool probe_weights(trainer *t, fsl_error *err)
            diverged(t, "the features are", t->state.last.step, err);
 }
 
-static void validate(trainer *t)
+/* A signal or an unreadable image only sets `stopping`. Any other failure may mean bad weights. */
+static bool validate(trainer *t, fsl_error *err)
 {
     fsl_training_state *state = &t->state;
     double accuracy;
-    t->stopping = !fsl_interrupt_check(&t->stop_reason) ||
-                  !t->job->validate(t->job->context, &accuracy, &t->stop_reason);
-    if (t->stopping) return;
+    if (!fsl_interrupt_check(err) || !t->job->validate(t->job->context, &accuracy, err)) {
+        t->stop_reason = *err;
+        t->stopping = true;
+        return err->status != FSL_FAILED;
+    }
     state->last.val_accuracy = accuracy;
     if (isnan(state->best_accuracy) || accuracy > state->best_accuracy) {
         state->best_accuracy = accuracy;
@@ -87,6 +90,7 @@ static void validate(trainer *t)
     }
     fsl_note("step %d: validation accuracy %.2f%% (best %.2f%%, at step %d)", state->last.step,
              100 * accuracy, 100 * state->best_accuracy, state->best_step);
+    return true;
 }
 
 /* Validates, logs and saves as the last step calls for. A validation that was cut short is still due when
@@ -95,7 +99,7 @@ static bool close_step(trainer *t, bool must_save, fsl_error *err)
 {
     const fsl_metrics_row *last = &t->state.last;
     bool milestone = is_milestone(t->job, last->step);
-    if (milestone && t->job->validate && isnan(last->val_accuracy)) validate(t);
+    if (milestone && t->job->validate && isnan(last->val_accuracy) && !validate(t, err)) return false;
     if (last->step && !fsl_metrics_add(t->metrics, last, err)) return false;
     t->stopping = t->stopping || !fsl_interrupt_check(&t->stop_reason);
     return !(must_save || milestone || t->stopping) || save(t, err);

@@ -1,4 +1,5 @@
 fsl_add_test(config fsl_cli)
+fsl_add_test(train_allocations fsl_cli)
 
 # Each test_<name>.sh is the test cli.<name>.
 file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)

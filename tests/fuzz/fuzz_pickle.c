@@ -1,10 +1,9 @@
 /* A pickle, and then each tensor that it describes, from a storage of fixed size. */
-#include <assert.h>
+#include "fuzz.h"
+
 #include <string.h>
 
 #include "store/state_dict.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum { STORAGE_BYTES = 1 << 24, MOST_VALUES = 1 << 10, MOST_READS = 8 };
 
@@ -19,11 +18,11 @@ static bool read_zeros(fsl_byte_source *self, void *to, size_t storage, size_t o
     return true;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     fsl_stored_tensors tensors = {0};
     fsl_error err;
-    if (!fsl_state_dict_list(&tensors, data, size, &err)) assert(err.status == FSL_BAD_INPUT);
+    fuzz_require_verdict(fsl_state_dict_list(&tensors, bytes, size, &err), &err);
     for (size_t i = 0; i < tensors.count && i < MOST_READS; i++) {
         const fsl_stored_tensor *tensor = &tensors.items[i];
         float values[MOST_VALUES];

@@ -26,7 +26,9 @@ def tensors() -> dict[str, torch.Tensor]:
 
 
 def main() -> None:
-    save_file({name: value.contiguous().clone() for name, value in tensors().items()}, FOLDER / "ramps.safetensors")
+    save_file(
+        {name: value.contiguous().clone() for name, value in tensors().items()}, FOLDER / "ramps.safetensors"
+    )
     torch.save(OrderedDict(tensors()), FOLDER / "ramps.pth")
     parameters = {name: torch.nn.Parameter(value, requires_grad=False) for name, value in tensors().items()}
     wrapped = {"epoch": 3, "history": [0.5, None, True, -(2**40)], "params": {"lr": 0.1}, "model": parameters}

@@ -1,0 +1,125 @@
+#!/usr/bin/env bash
+# shellcheck source=tests/cli/small_job.sh
+source "$(dirname "$0")/small_job.sh"
+
+test_a_run_leaves_its_files_and_result() {
+    write_job
+    train run --json
+    holds '.steps == 12 and .loss > 0 and .output == "run" and .step_seconds > 0 and .batch_size == 12'
+    holds '.measured_peak_bytes > .peak_bytes and .test.ways == 3 and .test.shots == 2 and .test.episodes == 3'
+    [[ $(ls -A run | xargs) == "checkpoint.safetensors config.yaml curves.svg metrics.csv model.safetensors result.json" ]]
+    [[ $(cut -d, -f1 run/metrics.csv | xargs) == "step $(seq -s' ' 12)" ]]
+    [[ $(awk -F, 'NR > 1 && $6 != "" {print $1}' run/metrics.csv | xargs) == "5 10 12" ]]
+    has run/curves.svg validation
+    lacks run/config.yaml output
+}
+
+test_the_seed_fixes_the_bits_and_config_yaml_reruns_the_job() {
+    write_job
+    train first
+    train other seed=1
+    ! cmp -s first/model.safetensors other/model.safetensors || fail "the seed has no effect"
+    mkdir elsewhere && cd elsewhere
+    succeeds --config ../first/config.yaml
+    same_runs ../first runs/*
+}
+
+test_config_yaml_reruns_a_job_whose_defaults_were_lowered() {
+    write_job
+    sed -i '/^episode:/d; /^eval:/d' job.yaml
+    write_classes train a b c
+    write_classes val d e
+    write_classes test f g h i
+    train first data.train=train data.val=val data.test=test episode.shots=2 eval.episodes=3 --json
+    holds '.test.ways == 4'
+    succeeds --config first/config.yaml --set output=second --json
+    holds '.test.ways == 4'
+    same_runs first second
+}
+
+test_the_best_weights_are_kept_and_tested() {
+    write_job
+    local job=(train.schedule=constant train.lr=0.3 eval.every=1) best
+    train long "${job[@]}" --json
+    best=$(awk -F, 'NR > 1 && $6 > most {most = $6; step = $1} END {print step}' long/metrics.csv)
+    ((best < 12)) || fail "this job no longer tells the best weights from the last"
+    holds ".best_step == $best"
+    mv stdout long.json
+    train short "${job[@]}" "train.steps=$best" --json
+    same_files long/model.safetensors short/model.safetensors
+    holds ".test == $(jq .test long.json)"
+}
+
+test_zero_steps_save_and_score_the_initial_weights() {
+    write_job
+    train first
+    train copy model.weights=first train.steps=0 --json
+    holds ".steps == 0 and .loss == null and .step_seconds == null and .test == $(jq .test first/result.json)"
+    same_files first/model.safetensors copy/model.safetensors
+}
+
+test_a_weight_file_supplies_defaults_but_not_the_head() {
+    write_job
+    write_classes photos a b c
+    train first data.train=photos model.head=linear train.batch_size=4 data.resize=pad
+    rm tiny.yaml
+    succeeds --set model.weights=first --set data.train=glyphs --set train.steps=1 --set eval.episodes=1 \
+        --set output=second --set data.resize=crop --json
+    holds '.model == "tiny" and .head == "proto"'
+    has second/config.yaml "image_size: 12"
+    has stderr "was made with pad"
+}
+
+test_the_linear_head_is_kept_only_for_the_same_classes() {
+    write_job
+    write_classes photos a b $'latin-1 \xe9'
+    write_classes others a b c
+    local job=(model.head=linear train.batch_size=4 model.weights=first train.steps=0)
+    train first "${job[@]:0:2}" data.train=photos
+    train same "${job[@]}" data.train=photos
+    same_files first/model.safetensors same/model.safetensors
+    train different "${job[@]}" data.train=others
+    has stderr "other classes"
+    ! cmp -s <(tensor_bytes first/model.safetensors) <(tensor_bytes different/model.safetensors) ||
+        fail "the head was kept"
+}
+
+test_the_wrong_weights_name_the_model_that_fits() {
+    write_job
+    train conv4 model.name=conv4 data.image_size=16 train.steps=0
+    train_exits 2 run model.weights=conv4 data.image_size=16
+    has stderr "10 missing: conv1.weight"
+    has stderr "24 unexpected: encoder.0.0.bias"
+    has stderr "set model.name=conv4"
+    train_exits 2 run model.weights=conv4 data.image_size=16 model.name=conv4 data.channels=3
+    has stderr "1 misshapen: encoder.0.0.weight ([64, 1, 3, 3], not [64, 3, 3, 3])"
+    has stderr "data.channels=1"
+    [[ ! -e run ]] || fail "a refused run left its folder"
+}
+
+test_foreign_weights_need_an_image_size() {
+    refuses "state data.image_size" --set data.train=glyphs \
+        --set "model.weights=$FSL_SOURCE/tests/store/fixtures/ramps.pth"
+}
+
+test_a_budget_below_min_names_one_that_works() {
+    write_job
+    exits 3 --config job.yaml --set memory.budget=1000
+    [[ ! -e runs ]] || fail "a refused run left its folder"
+    train run "memory.budget=$(sed -n 's/.*smallest budget that works is .*(\([0-9]*\) bytes).*/\1/p' stderr)" --json
+    local least
+    least=$(jq .peak_bytes stdout)
+    train_exits 3 other "memory.budget=$((least - 1))"
+    has stderr "($least bytes)"
+}
+
+test_memory_does_not_grow_with_the_steps() {
+    write_job
+    ! grep -qa __asan_init "$FSLTRAIN" || skip "AddressSanitizer holds on to freed memory"
+    train short train.steps=200 eval.every=20 --json
+    train long train.steps=2000 eval.every=20 --json
+    holds ".measured_peak_bytes - $(jq .measured_peak_bytes short/result.json) | fabs < 2 * 1048576"
+    holds '.measured_peak_bytes <= .peak_bytes + .host_bytes + 96 * 1048576'
+}
+
+run_tests
