@@ -218,6 +218,20 @@ TEST(cached_images_need_no_file_and_loading_allocates_nothing)
     fsl_dataset_free(set);
 }
 
+TEST(a_large_photo_needs_no_more_memory_than_a_small_one)
+{
+    fsl_error err;
+    uint8_t pixels[IMAGE_BYTES];
+    size_t allocations[2];
+    for (int large = 0; large < 2; large++) {
+        picture_write("photo.bmp", large ? 1000 : 10, large ? 1500 : 15, 0);
+        size_t before = fsl_alloc_count();
+        REQUIRE_OK(picture_load(pixels, "photo.bmp", plain.transform, &err));
+        allocations[large] = fsl_alloc_count() - before;
+    }
+    assert_int_equal(allocations[1], allocations[0]);
+}
+
 TEST(the_benchmark_batch_takes_two_slots_and_little_else)
 {
     fsl_loader_settings settings = {.sampler = {.kind = FSL_SAMPLE_SHUFFLED, .batch_size = 64},
@@ -261,6 +275,7 @@ int main(void)
         TEST_IN_FOLDER(an_ordered_pass_reports_a_bad_file_and_goes_on),
         TEST_IN_FOLDER(a_file_that_vanishes_fails_its_own_batch_and_none_before),
         TEST_IN_FOLDER(cached_images_need_no_file_and_loading_allocates_nothing),
+        TEST_IN_FOLDER(a_large_photo_needs_no_more_memory_than_a_small_one),
         TEST_IN_FOLDER(the_benchmark_batch_takes_two_slots_and_little_else),
         TEST_IN_FOLDER(each_allocation_may_fail),
     };

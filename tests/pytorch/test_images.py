@@ -43,7 +43,8 @@ def change(image: Image.Image, action: str, *rest: object) -> bytes:
 
 
 def noise(height: int, width: int, mode: str = "RGB") -> Image.Image:
-    values = np.random.default_rng([height, width]).integers(0, 256, (height, width, 3), np.uint8)
+    shape = height, width, 4 if mode in ("LA", "RGBA") else 3
+    values = np.random.default_rng([height, width]).integers(0, 256, shape, np.uint8)
     return Image.fromarray(values).convert(mode)
 
 
@@ -85,6 +86,12 @@ def test_noise_decodes_to_pillows_pixels(tmp_path: Path) -> None:
     forms += [("jpg", "CMYK", {}), ("png", "P", {}), ("tiff", "RGB", {"compression": "tiff_adobe_deflate"})]
     forms += [("bmp", mode, {}) for mode in ("1", "L", "P", "RGB")] + [
         ("tiff", "1", {"compression": "group4"})
+    ]
+    forms += [(extension, mode, {}) for extension in ("png", "tiff") for mode in ("LA", "RGBA")]
+    forms += [
+        ("tiff", "CMYK", {}),
+        ("tiff", "RGB", {"compression": "jpeg"}),
+        ("tiff", "L", {"big_tiff": True}),
     ]
     for i, (extension, mode, options) in enumerate(forms):
         noise(37, 53, mode).save(tmp_path / f"{i}.{extension}", **options)

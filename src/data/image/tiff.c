@@ -57,14 +57,15 @@ static toff_t file_size(thandle_t handle)
     return ((fsl_decoding *)handle)->file_size;
 }
 
-/* libtiff gives colours already multiplied by their alpha, so white is added to them. */
-static void hand_on_row(fsl_decoding *decoding, uint32_t *packed)
+/* libtiff multiplies colours by their alpha, but not greys. Once that is done, white is added. */
+static void hand_on_row(fsl_decoding *decoding, uint32_t *packed, bool multiplied)
 {
     uint8_t *row = (uint8_t *)packed;
     uint8_t *sample = row;
     for (int x = 0; x < decoding->width; x++) {
         uint32_t abgr = packed[x];
         uint32_t white = 255 - TIFFGetA(abgr);
+        if (!multiplied) abgr = (TIFFGetR(abgr) * TIFFGetA(abgr) + 127) / 255;
         for (int c = 0; c < decoding->samples; c++, abgr >>= 8)
             *sample++ = (uint8_t)FSL_MIN(255, (abgr & 0xff) + white);
     }
@@ -107,6 +108,7 @@ static bool read_image(fsl_decoding *decoding, TIFFRGBAImage *image)
 
     uint32_t *band = fsl_scratch_take(decoding->scratch, band_bytes, decoding->err);
     if (!band) return false;
+    bool multiplied = !grey || !image->isContig || image->alpha != EXTRASAMPLE_UNASSALPHA;
     image->req_orientation = image->orientation; /* rows as they are stored */
     for (uint32_t top = 0; top < image->height; top += rows) {
         uint32_t count = FSL_MIN(rows, image->height - top);
@@ -114,7 +116,7 @@ static bool read_image(fsl_decoding *decoding, TIFFRGBAImage *image)
         if (!TIFFRGBAImageGet(image, band, image->width, count))
             return fsl_decoding_damaged(decoding, last_error);
         for (size_t y = 0; y < count; y++)
-            hand_on_row(decoding, band + y * image->width);
+            hand_on_row(decoding, band + y * image->width, multiplied);
     }
     return true;
 }
