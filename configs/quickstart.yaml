@@ -12,7 +12,7 @@ episode:
   shots: 2
   queries: 4
 train:
-  steps: 300
+  steps: 200
   optimizer: adam
   lr: 0.001
   schedule: cosine

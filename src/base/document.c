@@ -1,5 +1,6 @@
 #include "base/document.h"
 
+#include <assert.h>
 #include <string.h>
 #include <yaml.h>
 
@@ -14,6 +15,7 @@ typedef struct {
 typedef struct {
     yaml_parser_t yaml;
     const char *name;
+    char *text;
     anchor *anchors;
     size_t anchor_count, anchor_capacity;
     size_t nodes, text_bytes;
@@ -39,6 +41,13 @@ const fsl_doc *fsl_doc_find(const fsl_doc *map, const char *key)
     return NULL;
 }
 
+static bool is_indented_by_tab(const char *text, size_t line_index)
+{
+    for (; *text && line_index; text++)
+        line_index -= *text == '\n';
+    return text[strspn(text, " ")] == '\t';
+}
+
 static bool next_event(parser *p, yaml_event_t *event)
 {
     if (yaml_parser_parse(&p->yaml, event)) return true;
@@ -46,6 +55,9 @@ static bool next_event(parser *p, yaml_event_t *event)
     if (p->yaml.error == YAML_READER_ERROR)
         return fsl_reject(p->err, "%s: %s at byte %zu; save it as UTF-8 text", p->name, p->yaml.problem,
                           p->yaml.problem_offset);
+    if (is_indented_by_tab(p->text, p->yaml.problem_mark.line))
+        return fsl_reject(p->err, "%s:%zu: YAML does not allow a tab in the indentation; use spaces", p->name,
+                          p->yaml.problem_mark.line + 1);
     return fsl_reject(p->err,
                       "%s:%zu: not valid YAML: %s; indent with spaces, close each bracket, and put text that "
                       "holds ':', '#' or '\\' in single quotes",
@@ -184,6 +196,7 @@ static bool apply_merge(parser *p, fsl_doc *map)
 {
     const fsl_doc *found = fsl_doc_find(map, "<<");
     if (!found) return true;
+    assert(map->items);
     size_t at = (size_t)(found - map->items);
     fsl_doc merged = *found;
     memmove(&map->items[at], &map->items[at + 1], (--map->count - at) * sizeof *map->items);
@@ -244,15 +257,34 @@ static bool read_stream(parser *p, fsl_doc *out)
     }
 }
 
+/* Text from a web page has no-break spaces. Those before a line's value become the spaces that they look
+ * like; a value keeps its own. */
+static void mend_spaces(char *text)
+{
+    bool in_value = false, after_key = false;
+    for (const char *from = text; (*text = *from); text++, from++) {
+        if (!in_value && strncmp(from, "\xc2\xa0", 2) == 0) {
+            *text = ' ';
+            from++;
+        }
+        in_value = *text != '\n' && (in_value || strchr("\"'", *text) || (after_key && *text != ' '));
+        after_key = *text != '\n' && (after_key || *text == ':' || (*text == '-' && from[1] == ' '));
+    }
+}
+
 bool fsl_doc_parse(fsl_doc *out, const char *text, const char *name, fsl_error *err)
 {
     *out = (fsl_doc){.line = 1};
     size_t length = strlen(text);
     if (length > FSL_DOCUMENT_MAX_BYTES)
         return fsl_reject(err, "%s: longer than %d MiB; shorten it", name, FSL_DOCUMENT_MAX_BYTES >> 20);
-    parser p = {.name = name, .err = err};
-    if (!yaml_parser_initialize(&p.yaml)) return fsl_fail(err, "%s: out of memory", name);
-    yaml_parser_set_input_string(&p.yaml, (const unsigned char *)text, length);
+    parser p = {.name = name, .text = fsl_strdup(text, err), .err = err};
+    if (!p.text || !yaml_parser_initialize(&p.yaml)) {
+        free(p.text);
+        return fsl_fail(err, "%s: out of memory", name);
+    }
+    mend_spaces(p.text);
+    yaml_parser_set_input_string(&p.yaml, (const unsigned char *)p.text, strlen(p.text));
 
     bool ok = read_stream(&p, out);
     for (size_t i = 0; i < p.anchor_count; i++) {
@@ -261,6 +293,7 @@ bool fsl_doc_parse(fsl_doc *out, const char *text, const char *name, fsl_error *
     }
     free(p.anchors);
     yaml_parser_delete(&p.yaml);
+    free(p.text);
     if (!ok) fsl_doc_release(out);
     return ok;
 }

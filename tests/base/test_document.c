@@ -33,6 +33,15 @@ TEST(aliases_and_merges_expand_whichever_allocation_fails)
     test_each_allocation_failing(parse_sample, NULL);
 }
 
+TEST(no_break_spaces_are_spaces_except_in_a_value)
+{
+    fsl_error err;
+    fsl_doc root;
+    REQUIRE_OK(fsl_doc_parse(&root, "a:\n\u00a0\u00a0b:\u00a0x\u00a0y\n", "f", &err));
+    assert_string_equal(fsl_doc_find(fsl_doc_find(&root, "a"), "b")->text, "x\u00a0y");
+    fsl_doc_release(&root);
+}
+
 static void require_refused(const char *text, const char *fragment)
 {
     fsl_error err;
@@ -44,7 +53,7 @@ TEST(a_fault_is_refused_with_its_line)
 {
     require_refused("a: 1\nb: 2\na: 3\n", "f:3");
     require_refused("a: 1\nb: *missing\n", "f:2");
-    require_refused("a:\n\tb: 1\n", "f:2");
+    require_refused("a:\n\tb: 1\n", "f:2: YAML does not allow a tab");
     require_refused("a: &self [*self]\n", "f:1");
     require_refused("a: 1\n---\nb: 2\n", "f:");
 }
@@ -72,6 +81,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(aliases_and_merges_expand_whichever_allocation_fails),
+        cmocka_unit_test(no_break_spaces_are_spaces_except_in_a_value),
         cmocka_unit_test(a_fault_is_refused_with_its_line),
         cmocka_unit_test(deep_nesting_is_refused),
         cmocka_unit_test(aliases_that_multiply_are_refused),
