@@ -104,8 +104,11 @@ void fsl_adjust(fsl_picture picture, fsl_adjustment adjustment, float factor)
     size_t pixels = (size_t)picture.shape.height * picture.shape.width;
     if (adjustment != FSL_SATURATION) {
         int base = adjustment == FSL_CONTRAST ? mean_grey(picture, pixels) : 0;
+        uint8_t blended[UINT8_MAX + 1];
+        for (int value = 0; value <= UINT8_MAX; value++)
+            blended[value] = blend(base, value, factor);
         for (size_t i = 0; i < pixels * picture.shape.channels; i++)
-            picture.pixels[i] = blend(base, picture.pixels[i], factor);
+            picture.pixels[i] = blended[picture.pixels[i]];
     } else if (picture.shape.channels == 3) {
         for (uint8_t *rgb = picture.pixels; pixels--; rgb += 3) {
             int grey = fsl_luma(rgb);
