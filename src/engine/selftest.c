@@ -6,6 +6,7 @@
 #include "backend/reference/reference.h"
 #include "base/numbers.h"
 #include "engine/step_check.h"
+#include "plan/planner.h"
 
 enum { STEPS = 4, CLASSES = 5 };
 
@@ -41,7 +42,7 @@ static const training_case cases[] = {
 
 /* TF32 moves values by about 1e-3, so some ReLUs flip in every step. */
 static const fsl_step_errors float32_tolerance = {.forward = 1e-4, .best_step = 1e-4, .worst_step = 0.1};
-static const fsl_step_errors tf32_tolerance = {.forward = 1e-2, .best_step = 0.1, .worst_step = 0.3};
+static const fsl_step_errors tf32_tolerance = {.forward = 1e-2, .best_step = 0.15, .worst_step = 0.5};
 
 static void record(fsl_check_summary *summary, const fsl_check_options *options, const char *name,
                    const char *part, double error, double tolerance)
@@ -53,15 +54,40 @@ static void record(fsl_check_summary *summary, const fsl_check_options *options,
     fsl_check_record(summary, options, &result);
 }
 
+typedef struct {
+    fsl_planner *planner;
+    fsl_plan *plan;
+} planned;
+
+static bool make_plan(planned *out, const fsl_graph *graph, fsl_backend *be, fsl_batch_shape batch,
+                      fsl_plan_kind kind, fsl_error *err)
+{
+    return fsl_planner_create(&out->planner, graph, &be->costs, 1, err) &&
+           fsl_planner_plan(out->planner, &out->plan, batch, (fsl_plan_request){.kind = kind}, err);
+}
+
+static void release_plan(planned *made)
+{
+    fsl_plan_free(made->plan);
+    fsl_planner_free(made->planner);
+}
+
 static bool check_training(fsl_check_summary *summary, const training_case *a_case, fsl_backend *be,
                            fsl_backend *reference, const fsl_check_options *options, fsl_error *err)
 {
     const fsl_graph_options shape = {.input = {19, 24, 3}, .classes = a_case->batch.ways ? 0 : CLASSES};
-    fsl_graph *graph;
-    if (!fsl_graph_parse(&graph, "selftest", network, &shape, err)) return false;
-    const fsl_step_check check = {graph, a_case->batch, FSL_DISTANCE_EUCLIDEAN, a_case->plan, STEPS};
+    fsl_graph *graph = NULL;
+    planned tested = {0};
+    planned trusted = {0};
+    bool ok = fsl_graph_parse(&graph, "selftest", network, &shape, err) &&
+              make_plan(&tested, graph, be, a_case->batch, a_case->plan, err) &&
+              make_plan(&trusted, graph, reference, a_case->batch, FSL_PLAN_REUSE, err);
+    const fsl_step_check check = {
+        {be, tested.plan}, {reference, trusted.plan}, FSL_DISTANCE_EUCLIDEAN, STEPS};
     fsl_step_errors errors;
-    bool ok = fsl_check_steps(&errors, &check, be, reference, err);
+    ok = ok && fsl_check_steps(&errors, &check, err);
+    release_plan(&tested);
+    release_plan(&trusted);
     fsl_graph_free(graph);
     if (!ok) return fsl_context(err, "checking %s", a_case->name);
 

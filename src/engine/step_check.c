@@ -6,13 +6,11 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "plan/planner.h"
+#include "plan/plan.h"
 
 enum { TESTED, TRUSTED, SIDES };
 
 typedef struct {
-    fsl_planner *planner;
-    fsl_plan *plan;
     fsl_network *net;
     fsl_score score;
     float *values; /* one parameter's, or the features */
@@ -20,6 +18,8 @@ typedef struct {
 
 typedef struct {
     const fsl_step_check *check;
+    const fsl_graph *graph;
+    fsl_batch_shape batch;
     side sides[SIDES];
     float *before; /* every slot of every parameter, as the step began */
     uint8_t *pixels;
@@ -42,41 +42,39 @@ static double relative_error(squares sums)
     return isnan(error) ? INFINITY : error;
 }
 
-static size_t batch_bytes(const fsl_step_check *check)
+static size_t batch_bytes(const comparison *self)
 {
-    return check->batch.images * fsl_shape_elements(check->graph->layers[0].shape);
+    return self->batch.images * fsl_shape_elements(self->graph->layers[0].shape);
 }
 
-static size_t feature_count(const fsl_step_check *check)
+static size_t feature_count(const comparison *self)
 {
-    return (size_t)check->batch.images * check->graph->feature_width;
+    return (size_t)self->batch.images * self->graph->feature_width;
 }
 
-static bool open_side(side *out, const fsl_step_check *check, fsl_backend *be, fsl_plan_kind plan,
-                      fsl_error *err)
+static bool open_side(side *out, const comparison *self, fsl_step_runner runner, fsl_error *err)
 {
-    const fsl_network_options options = {
-        .mean = {0.4F, 0.5F, 0.6F}, .std = {0.2F, 0.25F, 0.3F}, .distance = check->distance, .scale = 0.5F};
-    size_t largest = feature_count(check);
-    for (int p = 0; p < check->graph->parameter_count; p++)
-        largest = FSL_MAX(largest, check->graph->parameters[p].count);
+    const fsl_network_options options = {.mean = {0.4F, 0.5F, 0.6F},
+                                         .std = {0.2F, 0.25F, 0.3F},
+                                         .distance = self->check->distance,
+                                         .scale = 0.5F};
+    size_t largest = feature_count(self);
+    for (int p = 0; p < self->graph->parameter_count; p++)
+        largest = FSL_MAX(largest, self->graph->parameters[p].count);
     return (out->values = fsl_calloc(largest, sizeof *out->values, err)) &&
-           fsl_planner_create(&out->planner, check->graph, &be->costs, 1, err) &&
-           fsl_planner_plan(out->planner, &out->plan, check->batch, (fsl_plan_request){.kind = plan}, err) &&
-           fsl_network_create(&out->net, out->plan, be, &options, err);
+           fsl_network_create(&out->net, runner.plan, runner.backend, &options, err);
 }
 
-static bool open_comparison(comparison *self, fsl_backend *tested, fsl_backend *trusted, fsl_error *err)
+static bool open_comparison(comparison *self, fsl_error *err)
 {
-    const fsl_step_check *check = self->check;
     size_t state = 0;
-    for (int p = 0; p < check->graph->parameter_count; p++)
-        state += 2 * check->graph->parameters[p].count;
+    for (int p = 0; p < self->graph->parameter_count; p++)
+        state += 2 * self->graph->parameters[p].count;
     return (self->before = fsl_calloc(state, sizeof *self->before, err)) &&
-           (self->pixels = fsl_calloc(batch_bytes(check), 1, err)) &&
-           (self->labels = fsl_calloc(check->batch.images, sizeof *self->labels, err)) &&
-           open_side(&self->sides[TESTED], check, tested, check->plan, err) &&
-           open_side(&self->sides[TRUSTED], check, trusted, FSL_PLAN_REUSE, err) &&
+           (self->pixels = fsl_calloc(batch_bytes(self), 1, err)) &&
+           (self->labels = fsl_calloc(self->batch.images, sizeof *self->labels, err)) &&
+           open_side(&self->sides[TESTED], self, self->check->tested, err) &&
+           open_side(&self->sides[TRUSTED], self, self->check->trusted, err) &&
            fsl_network_initialize(self->sides[TRUSTED].net, 0, err);
 }
 
@@ -84,8 +82,6 @@ static void close_comparison(comparison *self)
 {
     for (int i = 0; i < SIDES; i++) {
         fsl_network_free(self->sides[i].net);
-        fsl_plan_free(self->sides[i].plan);
-        fsl_planner_free(self->sides[i].planner);
         free(self->sides[i].values);
     }
     free(self->before);
@@ -95,16 +91,15 @@ static void close_comparison(comparison *self)
 
 static bool load_batch(comparison *self, int step, fsl_error *err)
 {
-    const fsl_step_check *check = self->check;
     fsl_random random = fsl_random_for(0, "step check", step);
-    size_t image_bytes = batch_bytes(check) / check->batch.images;
-    for (int image = 0; image < check->batch.images; image++) {
+    size_t image_bytes = batch_bytes(self) / self->batch.images;
+    for (int image = 0; image < self->batch.images; image++) {
         /* Noise of one strength would make all images alike to the network. */
         uint64_t brightest = 32 + fsl_random_below(&random, 224);
         for (size_t i = 0; i < image_bytes; i++)
             self->pixels[image * image_bytes + i] = (uint8_t)fsl_random_below(&random, brightest);
         self->labels[image] =
-            (int32_t)fsl_random_below(&random, check->batch.ways ? check->batch.ways : check->graph->classes);
+            (int32_t)fsl_random_below(&random, self->batch.ways ? self->batch.ways : self->graph->classes);
     }
     return fsl_network_load_batch(self->sides[TESTED].net, self->pixels, self->labels, err) &&
            fsl_network_load_batch(self->sides[TRUSTED].net, self->pixels, self->labels, err);
@@ -112,7 +107,7 @@ static bool load_batch(comparison *self, int step, fsl_error *err)
 
 static bool share_state(comparison *self, fsl_error *err)
 {
-    const fsl_graph *graph = self->check->graph;
+    const fsl_graph *graph = self->graph;
     side *tested = &self->sides[TESTED];
     float *before = self->before;
     for (int p = 0; p < graph->parameter_count; p++)
@@ -141,7 +136,7 @@ static bool run_step(comparison *self, int step, fsl_error *err)
 
 static bool compare_step(fsl_step_errors *errors, comparison *self, fsl_error *err)
 {
-    const fsl_graph *graph = self->check->graph;
+    const fsl_graph *graph = self->graph;
     const side *tested = &self->sides[TESTED];
     const side *trusted = &self->sides[TRUSTED];
     squares loss = {0};
@@ -169,22 +164,21 @@ static bool compare_features(fsl_step_errors *errors, comparison *self, fsl_erro
 {
     const side *sides = self->sides;
     for (int i = 0; i < SIDES; i++)
-        if (!fsl_network_embed(sides[i].net, self->pixels, self->check->batch.images, sides[i].values, NULL,
-                               err))
+        if (!fsl_network_embed(sides[i].net, self->pixels, self->batch.images, sides[i].values, NULL, err))
             return false;
     squares features = {0};
-    for (size_t i = 0; i < feature_count(self->check); i++)
+    for (size_t i = 0; i < feature_count(self); i++)
         add_square(&features, sides[TESTED].values[i], sides[TRUSTED].values[i]);
     errors->forward = fmax(errors->forward, relative_error(features));
     return true;
 }
 
-bool fsl_check_steps(fsl_step_errors *out, const fsl_step_check *check, fsl_backend *tested,
-                     fsl_backend *trusted, fsl_error *err)
+bool fsl_check_steps(fsl_step_errors *out, const fsl_step_check *check, fsl_error *err)
 {
     *out = (fsl_step_errors){.best_step = INFINITY};
-    comparison self = {.check = check};
-    bool ok = open_comparison(&self, tested, trusted, err) && load_batch(&self, 0, err);
+    comparison self = {
+        .check = check, .graph = check->tested.plan->graph, .batch = check->tested.plan->batch};
+    bool ok = open_comparison(&self, err) && load_batch(&self, 0, err);
     for (int step = 0; ok && step < check->steps; step++)
         ok = share_state(&self, err) && run_step(&self, step, err) && compare_step(out, &self, err);
     ok = ok && share_state(&self, err) && compare_features(out, &self, err);

@@ -6,10 +6,14 @@
 #include "engine/network.h"
 
 typedef struct {
-    const fsl_graph *graph;
-    fsl_batch_shape batch;
+    fsl_backend *backend; /* that holds no arena */
+    const fsl_plan *plan; /* for SGD */
+} fsl_step_runner;
+
+/* The two plans are of one graph and one batch. */
+typedef struct {
+    fsl_step_runner tested, trusted;
     fsl_distance distance;
-    fsl_plan_kind plan; /* of the tested back end; the trusted one runs `reuse` */
     int steps;
 } fsl_step_check;
 
@@ -23,8 +27,6 @@ typedef struct {
     double best_step, worst_step;
 } fsl_step_errors;
 
-/* Neither back end may hold an arena. */
-bool fsl_check_steps(fsl_step_errors *out, const fsl_step_check *check, fsl_backend *tested,
-                     fsl_backend *trusted, fsl_error *err);
+bool fsl_check_steps(fsl_step_errors *out, const fsl_step_check *check, fsl_error *err);
 
 #endif
