@@ -213,8 +213,12 @@ bool fsl_conv_graph_reach(fsl_conv_graph *graph, const fsl_cudnn *cudnn, size_t 
              &cudnn->properties},
         };
         fsl_descriptor *heuristics = &graph->heuristics[graph->lists++];
-        if (!fsl_descriptor_make(heuristics, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, attributes,
-                                 FSL_COUNT(attributes), err) ||
+        if (!fsl_descriptor_fill(heuristics, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, attributes,
+                                 FSL_COUNT(attributes), err))
+            return false;
+        cudnnStatus_t status = cudnnBackendFinalize(*heuristics);
+        if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) continue;
+        if (!fsl_cudnn_check(status, "cudnnBackendFinalize", err) ||
             !read_results(graph, *heuristics, cudnn->tf32, err))
             return false;
     }

@@ -4,8 +4,12 @@
 
 #include "base/numbers.h"
 
-static const double kernel_launch_seconds = 5e-6;
-static const double cudnn_call_seconds = 15e-6;
+/* The host queues a call while the card runs earlier ones, so a call lasts as long as the slower of the two.
+ * The card's part includes a gap, in which one kernel drains and the next starts. */
+static const double host_launch_seconds = 5e-6;
+static const double host_cudnn_seconds = 20e-6;
+static const double gap_seconds = 3e-6;
+
 static const double bandwidth_efficiency = 0.8;
 static const double arithmetic_efficiency = 0.55;
 
@@ -35,12 +39,13 @@ static int multiply_adds_per_clock(int version, bool tensor_cores)
 static double memory_seconds(const fsl_card *card, double bytes)
 {
     double bytes_per_second = 2e3 * card->memory_clock_khz * card->memory_bus_bits / 8;
+    if (bytes_per_second <= 0) bytes_per_second = 200e9; /* a GPU that shares the host's memory may not say */
     return bytes / (bandwidth_efficiency * bytes_per_second);
 }
 
 double fsl_card_stream_seconds(const fsl_card *card, size_t bytes)
 {
-    return kernel_launch_seconds + memory_seconds(card, (double)bytes);
+    return fmax(host_launch_seconds, gap_seconds + memory_seconds(card, (double)bytes));
 }
 
 static double engine_seconds(const fsl_card *card, const fsl_conv_problem *problem, const fsl_engine *engine)
@@ -75,5 +80,6 @@ double fsl_card_conv_seconds(const fsl_card *card, const fsl_conv_problem *probl
 {
     double seconds =
         fmax(engine_seconds(card, problem, &engines[0]), engine_seconds(card, problem, &engines[rank]));
-    return cudnn_call_seconds + seconds * fmin(pow(slowdown_per_rank, rank), worst_slowdown);
+    return fmax(host_cudnn_seconds, gap_seconds + seconds) *
+           fmin(pow(slowdown_per_rank, rank), worst_slowdown);
 }
