@@ -1,10 +1,13 @@
 set(module_tests described)
-set(standin_tests kernels device)
+set(standin_tests kernels device training networks)
 file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)
 
 if(TARGET fsl_cuda)
   add_subdirectory(standin)
 endif()
+
+add_library(fake_driver MODULE fake_driver.c)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
 
 function(add_skipped_test name reason)
   add_test(NAME cuda.${name} COMMAND sh -c "echo '${reason}'; exit 77")
@@ -23,7 +26,7 @@ endforeach()
 
 foreach(name IN LISTS standin_tests)
   if(TARGET fsl_standin)
-    fsl_add_test(${name} fsl_standin fsl_backend)
+    fsl_add_test(${name} fsl_standin fsl_engine)
     target_sources(test_cuda_${name} PRIVATE fixture.c)
   else()
     add_skipped_test(${name} "the stand-in was not built")

@@ -67,5 +67,6 @@ plant_fault(leading_dimension matmul.c "a_transposed ? args->rows : args->inner"
 plant_fault(missing_barrier statistics.cu "__syncthreads(); /* every part is written */" "")
 plant_fault(missing_second_barrier statistics.cu "__syncthreads(); /* and read," "/*")
 plant_fault(missing_wait memory.c "cudaStreamWaitEvent, gpu->compute" "cudaStreamWaitEvent, gpu->copies")
+plant_fault(early_copy memory.c "cudaStreamWaitEvent, gpu->copies" "cudaStreamWaitEvent, gpu->compute")
 plant_fault(host_pointer elementwise.cu "{unpack, nullptr}, *args"
             "{unpack, nullptr}, {args->extent, args->out, reinterpret_cast<const uint8_t *>(args), {}, {}}")

@@ -132,6 +132,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED) return cudaErrorMemoryAllocation;
     char *pages = mapping + PAGE;
+    (void)madvise(pages, page_bytes, MADV_HUGEPAGE); /* protecting small pages would take most of the time */
     *devPtr = pages + page_bytes - fsl_round_up(size, DEVICE_ALIGNMENT);
     remember((allocation){*devPtr, size, pages, page_bytes});
     standin_expose_memory(true);

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# The program's commands on the stand-in.
+source "$(dirname "$0")/lib.sh"
+
+SMALL_JOB=(--set model.name=conv4 --set data.train=glyphs --set data.image_size=16 --set data.channels=1
+    --set episode.ways=3 --set episode.shots=2 --set episode.queries=2 --set eval.queries=2 --set eval.episodes=2
+    --set train.steps=4 --set eval.every=2 --set train.lr=0.001 --set memory.plan=fast --set tf32=false --json)
+
+test_training_with_validation_gives_the_cpus_result() {
+    use_standin
+    succeeds train "${SMALL_JOB[@]}" --set device=cpu --set output=cpu
+    mv stdout cpu.json
+    local order
+    for order in forward reverse; do
+        STANDIN_ORDER=$order succeeds train "${SMALL_JOB[@]}" --set device=cuda --set output=$order
+        # shellcheck disable=SC2016
+        holds '.device == "cuda:0" and (.loss / $cpu[0].loss - 1 | fabs) < 1e-3 and
+               .test.accuracy == $cpu[0].test.accuracy' --slurpfile cpu cpu.json
+    done
+    same_files forward/model.safetensors reverse/model.safetensors
+}
+
+test_the_measured_peak_is_the_drivers_or_null() {
+    use_standin
+    succeeds train "${SMALL_JOB[@]}" --set device=cuda --set output=with
+    holds '.measured_peak_bytes == .peak_bytes + 300 * 1048576' # the stand-in's context
+    STANDIN_NVML=missing succeeds train "${SMALL_JOB[@]}" --set device=cuda --set output=without
+    holds 'has("measured_peak_bytes") and .measured_peak_bytes == null'
+}
+
+test_a_card_that_another_process_fills_is_explained() {
+    use_standin
+    STANDIN_MEMORY=8GB STANDIN_HELD=6.2GB exits 3 train --config "$FSL_SOURCE/configs/fsl224.yaml" \
+        --set device=cuda --set memory.plan=reuse
+    has stderr "of 7.45 GiB is free"
+    has stderr "other processes hold 5.77 GiB (6.2 GB)"
+    has stderr "would fit"
+}
+
+test_an_exported_card_can_be_planned_for() {
+    use_standin
+    STANDIN_CARD=a100 succeeds selftest --set device=cuda --export-card card.json
+    unset FSLTRAIN_CUDA_MODULE
+    succeeds plan --gpu a100 --set memory.plan=reuse --json
+    mv stdout known.json
+    succeeds plan --gpu card.json --set memory.plan=reuse --json
+    # shellcheck disable=SC2016
+    holds '.peak_bytes == $known[0].peak_bytes' --slurpfile known known.json
+    refuses "only a GPU" selftest --set device=cpu --export-card cpu.json
+}
+
+run_tests

@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# Finding and loading the module, and what the user is told when a part is missing.
+source "$(dirname "$0")/lib.sh"
+
+ONE_CHECK=(selftest --only copy)
+
+# use_fake_driver STATUS
+use_fake_driver() {
+    export LD_LIBRARY_PATH=$BUILD/tests/cuda/fake_driver${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} FAKE_DRIVER_STATUS=$1
+}
+
+copy_program_alone() {
+    mkdir bin
+    cp "$FSLTRAIN" bin/
+    FSLTRAIN=$PWD/bin/fsltrain
+}
+
+test_auto_takes_the_cpu_without_loading_the_module() {
+    use_fake_driver 100 # no device
+    FSLTRAIN_CUDA_MODULE=$PWD/missing.so succeeds "${ONE_CHECK[@]}" --json
+    has stderr "using the CPU"
+    holds '.device == "cpu"'
+}
+
+test_auto_takes_a_gpu_and_says_so() {
+    use_standin
+    use_fake_driver 0
+    succeeds "${ONE_CHECK[@]}" --json
+    has stderr "using cuda:0"
+    holds '.device == "cuda:0"'
+}
+
+test_auto_does_not_hide_a_gpu_that_fails() {
+    needs_module
+    use_fake_driver 999 # an unknown error
+    exits 1 "${ONE_CHECK[@]}"
+    has stderr "device=cpu"
+}
+
+test_auto_warns_of_a_gpu_that_this_build_cannot_use() {
+    copy_program_alone
+    use_fake_driver 0
+    succeeds "${ONE_CHECK[@]}" --quiet
+    has stderr "built without its CUDA module"
+}
+
+test_a_missing_module_is_an_error() {
+    copy_program_alone
+    exits 1 "${ONE_CHECK[@]}" --set device=cuda
+    has stderr "has no CUDA module"
+    FSLTRAIN_CUDA_MODULE=$PWD/missing.so exits 1 "${ONE_CHECK[@]}" --set device=cuda
+    has stderr "missing.so: cannot open"
+    FSLTRAIN_CUDA_MODULE=$BUILD/tests/cuda/fake_driver/libcuda.so.1 exits 1 "${ONE_CHECK[@]}" --set device=cuda
+    has stderr "is not the CUDA module"
+}
+
+test_an_unpacked_program_finds_its_module() {
+    use_standin
+    copy_program_alone
+    mkdir -p lib/fsltrain
+    ln -s "$FSLTRAIN_CUDA_MODULE" lib/fsltrain/libfsltrain-cuda.so
+    FSLTRAIN_CUDA_MODULE='' succeeds "${ONE_CHECK[@]}" --set device=cuda
+}
+
+test_a_missing_driver_is_an_error() {
+    needs_module
+    ! has_gpu || skip "this machine has a GPU"
+    exits 1 "${ONE_CHECK[@]}" --set device=cuda
+    has stderr "NVIDIA driver"
+}
+
+# cuDNN itself would abort.
+test_a_broken_part_of_cudnn_is_an_error() {
+    needs_module
+    local cudnn
+    cudnn=$(ldd "$MODULE" | awk '$1 ~ /^libcudnn\.so/ { print $3 }')
+    mkdir cudnn
+    cp "$cudnn" cudnn/
+    echo "not a library" >cudnn/libcudnn_graph.so.9
+    LD_LIBRARY_PATH=$PWD/cudnn${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exits 1 plan --gpu t4
+    has stderr "cuDNN is not complete"
+}
+
+run_tests

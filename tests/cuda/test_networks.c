@@ -1,0 +1,113 @@
+/* Every network, head and plan on the stand-in, against the CPU back end. */
+#include <stdio.h>
+#include <string.h>
+
+#include "backend/open.h"
+#include "cuda/fixture.h"
+#include "engine/step_check.h"
+#include "plan/planner.h"
+
+enum { NARROWING = 16, STEPS = 3, MODEL_BYTES = 8192 };
+
+static const fsl_batch_shape linear_batch = {.images = 5};
+static const fsl_batch_shape episode = {.images = 7, .ways = 2, .shots = 2};
+
+/* Compares each plan from `first` to `last` with the CPU's `reuse`, and frees the graph. */
+static void compare(fsl_graph *graph, fsl_plan_kind first, fsl_plan_kind last, const char *order)
+{
+    fsl_error err;
+    fsl_batch_shape batch = graph->classes ? linear_batch : episode;
+    fsl_backend *cpu;
+    fsl_planner *cpu_planner;
+    fsl_plan *cpu_plan;
+    REQUIRE_OK(fsl_backend_open(&cpu, &(fsl_backend_options){.device = "cpu", .threads = 1}, &err));
+    REQUIRE_OK(fsl_planner_create(&cpu_planner, graph, &cpu->costs, 1, &err));
+    REQUIRE_OK(fsl_planner_plan(cpu_planner, &cpu_plan, batch, (fsl_plan_request){FSL_PLAN_REUSE, 0}, &err));
+
+    setenv("STANDIN_ORDER", order, 1);
+    fsl_backend *gpu = open_standin(false);
+    fsl_planner *planner;
+    REQUIRE_OK(fsl_planner_create(&planner, graph, &gpu->costs, 1, &err));
+    for (fsl_plan_kind kind = first; kind <= last; kind++) {
+        fsl_plan *plan;
+        REQUIRE_OK(fsl_planner_plan(planner, &plan, batch, (fsl_plan_request){kind, 0}, &err));
+        const fsl_step_check check = {{gpu, plan}, {cpu, cpu_plan}, (fsl_distance)(kind % 3), STEPS};
+        fsl_step_errors errors;
+        REQUIRE_OK(fsl_check_steps(&errors, &check, &err));
+        REQUIRE(errors.forward <= 1e-4 && errors.best_step <= 1e-3 && errors.worst_step <= 0.1,
+                "%s, %s, %d ways: the errors are %.1e forward, and %.1e to %.1e in a step", graph->name,
+                fsl_plan_kind_name(kind), batch.ways, errors.forward, errors.best_step, errors.worst_step);
+        fsl_plan_free(plan);
+    }
+    fsl_planner_free(planner);
+    close_standin(gpu);
+    fsl_plan_free(cpu_plan);
+    fsl_planner_free(cpu_planner);
+    fsl_backend_close(cpu);
+    fsl_graph_free(graph);
+}
+
+/* The same layers with fewer channels, since an emulated device is slow. */
+static void narrow(char out[MODEL_BYTES], const char *model)
+{
+    size_t length = 0;
+    while (*model) {
+        REQUIRE(length + 16 < MODEL_BYTES, "the model is too long");
+        char *end;
+        long number = length && out[length - 1] == ' ' && *model != ' ' ? strtol(model, &end, 10) : 0;
+        if (number >= 64) {
+            length += (size_t)sprintf(out + length, "%ld", number / NARROWING);
+            model = end;
+        } else {
+            out[length++] = *model++;
+        }
+    }
+    out[length] = '\0';
+}
+
+static fsl_graph *narrow_graph(const char *name, fsl_graph_options options)
+{
+    fsl_error err;
+    char text[MODEL_BYTES];
+    narrow(text, fsl_builtin_model_text(name));
+    /* Large enough to leave BatchNorm a few pixels in the last stage. */
+    bool shrinks_early = strstr(text, "kernel: 7") != NULL;
+    options.input = shrinks_early ? (fsl_shape){20, 35, 3} : (fsl_shape){16, 19, 3};
+    fsl_graph *graph;
+    REQUIRE_OK(fsl_graph_parse(&graph, name, text, &options, &err));
+    return graph;
+}
+
+/* The heads and the orders take turns. */
+TEST(every_network_matches_the_cpu_under_every_plan)
+{
+    for (size_t model = 0; fsl_builtin_model_name(model); model++)
+        compare(
+            narrow_graph(fsl_builtin_model_name(model), (fsl_graph_options){.classes = model % 2 ? 3 : 0}),
+            FSL_PLAN_NAIVE, FSL_PLAN_MIN, model / 2 % 2 ? "reverse" : "forward");
+}
+
+TEST(frozen_layers_match_the_cpu)
+{
+    static const char *const frozen[] = {"conv1", "bn1", "layer1"};
+    fsl_graph_options options = {.freeze_bn = true, .freeze = frozen, .freeze_count = FSL_COUNT(frozen)};
+    compare(narrow_graph("resnet18", options), FSL_PLAN_REUSE, FSL_PLAN_MIN, "reverse");
+}
+
+TEST(resnet18_at_its_full_width_matches_the_cpu)
+{
+    fsl_error err;
+    fsl_graph *graph;
+    REQUIRE_OK(fsl_graph_load(&graph, "resnet18", &(fsl_graph_options){.input = {20, 35, 3}}, &err));
+    compare(graph, FSL_PLAN_FAST, FSL_PLAN_FAST, "forward");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST_ON_STANDIN(every_network_matches_the_cpu_under_every_plan),
+        TEST_ON_STANDIN(frozen_layers_match_the_cpu),
+        TEST_ON_STANDIN(resnet18_at_its_full_width_matches_the_cpu),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
