@@ -65,31 +65,6 @@ bool simd_transpose(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)
     return true;
 }
 
-static void normalize_run(const void *context, fsl_pixel_run run)
-{
-    const fsl_normalize_args *args = context;
-    int channels = args->extent.channels;
-    fsl_channel_map map = args->map;
-    const float *x = run_start(args->x, run, channels);
-    const float *residual = run_start(args->residual, run, channels);
-    float *out = run_start(args->out, run, channels);
-    for (int64_t pixel = 0; pixel < run.count; pixel++)
-        for (int c = 0; c < channels; c += LANES) {
-            int64_t i = pixel * channels + c;
-            int left = channels - c;
-            lane_map lanes = lane_map_of(&map, c, left);
-            vec v = lane_map_apply(&lanes, vec_load_some(x + i, left), residual ? residual + i : NULL, left);
-            vec_store_some(out + i, v, left);
-        }
-}
-
-bool simd_normalize(fsl_backend *be, const fsl_normalize_args *args, fsl_error *err)
-{
-    (void)err;
-    fsl_parallel_pixels(be, args->extent, normalize_run, args);
-    return true;
-}
-
 static void activation_grad_run(const void *context, fsl_pixel_run run)
 {
     const fsl_activation_grad_args *args = context;

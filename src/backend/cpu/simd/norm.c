@@ -1,51 +1,114 @@
-/* BatchNorm's sums and gradient. */
+/* BatchNorm, forward and backward. Each kernel keeps a panel of channels' coefficients or sums in registers
+ * while it goes down a block of pixels. */
 #include "backend/cpu/simd/layers.h"
+#include "backend/cpu/simd/pack.h"
 
-/* Sums stay in registers, as floats, down this many pixels of one vector of channels. That order defeats
- * the processor's prefetcher, so each block asks for the next. */
-enum { BLOCK = 32 };
+enum {
+    BLOCK = 64,        /* few enough to sum in floats */
+    PIXELS_AHEAD = 16, /* the processor's prefetcher stops at each page, and does not follow a panel */
+};
 
-INLINE vec load_and_look_ahead(const float *from, int64_t count, int channels)
+typedef struct {
+    fsl_pixel_run run;
+    int first, width; /* the panel's channels */
+    int channels;
+} block;
+
+/* Defines `name`, which calls name##_block(args, block) for each block of a run. */
+#define BY_BLOCKS(name, args_type)                                                                           \
+    static void name(const void *context, fsl_pixel_run run)                                                 \
+    {                                                                                                        \
+        const args_type args = *(const args_type *)context;                                                  \
+        int channels = args.extent.channels;                                                                 \
+        for (int end = run.first + run.count; run.first < end; run.first += BLOCK) {                         \
+            run.count = FSL_MIN(BLOCK, end - run.first);                                                     \
+            int first = 0;                                                                                   \
+            for (; first + PANEL <= channels; first += PANEL)                                                \
+                name##_block(&args, (block){run, first, PANEL, channels});                                   \
+            if (first < channels) name##_block(&args, (block){run, first, channels - first, channels});      \
+        }                                                                                                    \
+    }
+
+#define FSL_EACH_VECTOR(v, b)                                                                                \
+    UNROLLED                                                                                                 \
+    for (int v = 0; (v) < PANEL_VECTORS; (v)++)                                                              \
+        if ((v)*LANES < (b).width)
+
+INLINE int lanes_from(block b, int v)
 {
-    prefetch_past(from, (ptrdiff_t)BLOCK * channels);
-    return vec_load_some(from, count);
+    return b.width - v * LANES;
 }
 
-static void moments_run(const void *context, fsl_pixel_run run)
+INLINE int channel_of(block b, int v)
 {
-    const fsl_moments_args *args = context;
-    int channels = args->extent.channels;
-    fsl_sum_rows sums = fsl_sum_rows_of(args->sums, channels, run.worker);
-    const float *x = run_start(args->x, run, channels);
-    for (int64_t first = 0; first < run.count; first += BLOCK)
-        for (int c = 0; c < channels; c += LANES) {
-            lane_moments moments = {0};
-            for (int64_t pixel = first; pixel < FSL_MIN(first + BLOCK, run.count); pixel++)
-                lane_moments_add(&moments,
-                                 load_and_look_ahead(x + pixel * channels + c, channels - c, channels));
-            lane_moments_flush(&moments, sums, c);
+    return b.first + v * LANES;
+}
+
+INLINE float *place_in(fsl_images images, block b, int64_t pixel, int v)
+{
+    float *place = fsl_pixel_at(images, b.run.image, b.run.first + pixel, b.channels) + channel_of(b, v);
+    if (v * LANES % LINE_FLOATS == 0) prefetch_past(place, (ptrdiff_t)PIXELS_AHEAD * b.channels);
+    return place;
+}
+
+INLINE vec read_from(fsl_images images, block b, int64_t pixel, int v)
+{
+    return vec_load_some(place_in(images, b, pixel, v), lanes_from(b, v));
+}
+
+INLINE void normalize_block(const fsl_normalize_args *args, block b)
+{
+    lane_map maps[PANEL_VECTORS] = {0};
+    FSL_EACH_VECTOR (v, b)
+        maps[v] = lane_map_of(&args->map, channel_of(b, v), lanes_from(b, v));
+    for (int64_t pixel = 0; pixel < b.run.count; pixel++)
+        FSL_EACH_VECTOR (v, b) {
+            const float *residual = args->residual.data ? place_in(args->residual, b, pixel, v) : NULL;
+            vec y = lane_map_apply(&maps[v], read_from(args->x, b, pixel, v), residual, lanes_from(b, v));
+            vec_store_some(place_in(args->out, b, pixel, v), y, lanes_from(b, v));
         }
 }
+
+BY_BLOCKS(normalize, fsl_normalize_args)
+
+bool simd_normalize(fsl_backend *be, const fsl_normalize_args *args, fsl_error *err)
+{
+    (void)err;
+    fsl_parallel_pixels(be, args->extent, normalize, args);
+    return true;
+}
+
+INLINE void add_moments_block(const fsl_moments_args *args, block b)
+{
+    lane_moments moments[PANEL_VECTORS] = {0};
+    for (int64_t pixel = 0; pixel < b.run.count; pixel++)
+        FSL_EACH_VECTOR (v, b)
+            lane_moments_add(&moments[v], read_from(args->x, b, pixel, v));
+    FSL_EACH_VECTOR (v, b)
+        lane_moments_flush(&moments[v], fsl_sum_rows_of(args->sums, b.channels, b.run.worker),
+                           channel_of(b, v));
+}
+
+BY_BLOCKS(add_moments, fsl_moments_args)
 
 bool simd_add_moments(fsl_backend *be, const fsl_moments_args *args, fsl_error *err)
 {
     (void)err;
-    fsl_parallel_pixels(be, args->extent, moments_run, args);
+    fsl_parallel_pixels(be, args->extent, add_moments, args);
     return true;
 }
 
-INLINE vec coefficient(const fsl_norm_grad_args *args, int row, int c)
+INLINE vec coefficient(const fsl_norm_grad_args *args, int row, block b, int v)
 {
-    int channels = args->extent.channels;
-    return args->coefficients
-               ? vec_load_some(args->coefficients + (ptrdiff_t)row * channels + c, channels - c)
-               : vec_all(0);
+    if (!args->coefficients) return vec_all(0);
+    return vec_load_some(args->coefficients + (ptrdiff_t)row * b.channels + channel_of(b, v),
+                         lanes_from(b, v));
 }
 
 /* The forward map, which gives the activation's mask. */
-INLINE lane_map forward_map(const fsl_norm_grad_args *args, int c)
+INLINE lane_map forward_map(const fsl_norm_grad_args *args, block b, int v)
 {
-    return (lane_map){coefficient(args, FSL_NORM_SCALE, c), coefficient(args, FSL_NORM_SHIFT, c),
+    return (lane_map){coefficient(args, FSL_NORM_SCALE, b, v), coefficient(args, FSL_NORM_SHIFT, b, v),
                       vec_all(args->masked ? args->slope : 1)};
 }
 
@@ -54,63 +117,69 @@ INLINE vec masked_grad(const lane_map *map, vec x, vec grad)
     return vec_gate(vec_fma(x, map->scale, map->shift), grad, map->slope);
 }
 
-static void norm_sums_run(const void *context, fsl_pixel_run run)
+INLINE void add_norm_sums_block(const fsl_norm_grad_args *args, block b)
 {
-    const fsl_norm_grad_args *args = context;
-    int channels = args->extent.channels;
-    fsl_sum_rows sums = fsl_sum_rows_of(args->sums, channels, run.worker);
-    const float *grads = run_start(args->grad, run, channels);
-    const float *xs = run_start(args->x, run, channels);
-    for (int64_t first = 0; first < run.count; first += BLOCK)
-        for (int c = 0; c < channels; c += LANES) {
-            lane_map map = forward_map(args, c);
-            vec mean = coefficient(args, FSL_NORM_MEAN, c);
-            vec sum = vec_all(0);
-            vec weighted = vec_all(0);
-            for (int64_t pixel = first; pixel < FSL_MIN(first + BLOCK, run.count); pixel++) {
-                int64_t i = pixel * channels + c;
-                vec x = xs ? load_and_look_ahead(xs + i, channels - c, channels) : vec_all(0);
-                vec grad = masked_grad(&map, x, load_and_look_ahead(grads + i, channels - c, channels));
-                sum += grad;
-                weighted = vec_fma(grad, x - mean, weighted);
-            }
-            vec_wide wide = __builtin_convertvector(sum, vec_wide);
-            add_wide(sums.first + c, &wide);
-            wide = __builtin_convertvector(weighted * coefficient(args, FSL_NORM_INV_STD, c), vec_wide);
-            add_wide(sums.second + c, &wide);
+    struct {
+        lane_map map;
+        vec mean, sum, weighted;
+    } lanes[PANEL_VECTORS] = {0};
+    FSL_EACH_VECTOR (v, b) {
+        lanes[v].map = forward_map(args, b, v);
+        lanes[v].mean = coefficient(args, FSL_NORM_MEAN, b, v);
+    }
+    for (int64_t pixel = 0; pixel < b.run.count; pixel++)
+        FSL_EACH_VECTOR (v, b) {
+            vec x = args->x.data ? read_from(args->x, b, pixel, v) : vec_all(0);
+            vec grad = masked_grad(&lanes[v].map, x, read_from(args->grad, b, pixel, v));
+            lanes[v].sum += grad;
+            lanes[v].weighted = vec_fma(grad, x - lanes[v].mean, lanes[v].weighted);
         }
+    fsl_sum_rows sums = fsl_sum_rows_of(args->sums, b.channels, b.run.worker);
+    FSL_EACH_VECTOR (v, b) {
+        vec_wide wide = __builtin_convertvector(lanes[v].sum, vec_wide);
+        add_wide(sums.first + channel_of(b, v), &wide);
+        wide =
+            __builtin_convertvector(lanes[v].weighted * coefficient(args, FSL_NORM_INV_STD, b, v), vec_wide);
+        add_wide(sums.second + channel_of(b, v), &wide);
+    }
 }
+
+BY_BLOCKS(add_norm_sums, fsl_norm_grad_args)
 
 bool simd_add_norm_sums(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)
 {
     (void)err;
-    fsl_parallel_pixels(be, args->extent, norm_sums_run, args);
+    fsl_parallel_pixels(be, args->extent, add_norm_sums, args);
     return true;
 }
 
-static void norm_grad_run(const void *context, fsl_pixel_run run)
+INLINE void norm_grad_block(const fsl_norm_grad_args *args, block b)
 {
-    const fsl_norm_grad_args args = *(const fsl_norm_grad_args *)context;
-    int channels = args.extent.channels;
-    const float *grads = run_start(args.grad, run, channels);
-    const float *xs = run_start(args.x, run, channels);
-    float *out = run_start(args.out, run, channels);
-    for (int64_t pixel = 0; pixel < run.count; pixel++)
-        for (int c = 0; c < channels; c += LANES) {
-            int64_t i = pixel * channels + c;
-            lane_map map = forward_map(&args, c);
-            vec x = vec_load_some(xs + i, channels - c);
-            vec grad = masked_grad(&map, x, vec_load_some(grads + i, channels - c));
-            vec xhat = (x - coefficient(&args, FSL_NORM_MEAN, c)) * coefficient(&args, FSL_NORM_INV_STD, c);
-            vec centred = vec_fma(-xhat, coefficient(&args, FSL_NORM_MEAN_GRAD_XHAT, c),
-                                  grad - coefficient(&args, FSL_NORM_MEAN_GRAD, c));
-            vec_store_some(out + i, map.scale * centred, channels - c);
+    struct {
+        lane_map map;
+        vec mean, mean_grad, tilt;
+    } lanes[PANEL_VECTORS] = {0};
+    FSL_EACH_VECTOR (v, b) {
+        lanes[v].map = forward_map(args, b, v);
+        lanes[v].mean = coefficient(args, FSL_NORM_MEAN, b, v);
+        lanes[v].mean_grad = coefficient(args, FSL_NORM_MEAN_GRAD, b, v);
+        lanes[v].tilt =
+            coefficient(args, FSL_NORM_INV_STD, b, v) * coefficient(args, FSL_NORM_MEAN_GRAD_XHAT, b, v);
+    }
+    for (int64_t pixel = 0; pixel < b.run.count; pixel++)
+        FSL_EACH_VECTOR (v, b) {
+            vec x = read_from(args->x, b, pixel, v);
+            vec grad = masked_grad(&lanes[v].map, x, read_from(args->grad, b, pixel, v));
+            vec centred = vec_fma(lanes[v].mean - x, lanes[v].tilt, grad - lanes[v].mean_grad);
+            vec_store_some(place_in(args->out, b, pixel, v), lanes[v].map.scale * centred, lanes_from(b, v));
         }
 }
+
+BY_BLOCKS(norm_grad, fsl_norm_grad_args)
 
 bool simd_norm_grad(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)
 {
     (void)err;
-    fsl_parallel_pixels(be, args->extent, norm_grad_run, args);
+    fsl_parallel_pixels(be, args->extent, norm_grad, args);
     return true;
 }

@@ -1,16 +1,22 @@
 #include "backend/cpu/simd/layers.h"
 
-/* The part of a window that is not padding: rows and columns from the first up to the end. */
+#define UNROLLED_A_LITTLE _Pragma("GCC unroll 3")
+
+enum { PREFETCH_FLOATS = 1024 };
+
+/* The part of a window that is not padding. */
 typedef struct {
-    int top, bottom, left, right;
+    int top, left, rows, columns;
 } box;
 
 INLINE box window_box(const fsl_window *w, int row, int column)
 {
     int top = row * w->stride - w->padding;
     int left = column * w->stride - w->padding;
-    return (box){FSL_MAX(top, 0), FSL_MIN(top + w->kernel, w->in_height), FSL_MAX(left, 0),
-                 FSL_MIN(left + w->kernel, w->in_width)};
+    box window = {FSL_MAX(top, 0), FSL_MAX(left, 0), 0, 0};
+    window.rows = FSL_MIN(top + w->kernel, w->in_height) - window.top;
+    window.columns = FSL_MIN(left + w->kernel, w->in_width) - window.left;
+    return window;
 }
 
 INLINE int64_t input_offset(const fsl_window *w, int row, int column)
@@ -18,16 +24,36 @@ INLINE int64_t input_offset(const fsl_window *w, int row, int column)
     return ((int64_t)row * w->in_width + column) * w->in_channels;
 }
 
-/* `x` is an image, from the first of `count` channels. A NaN stays once it is there. */
+/* `x` is at the window's corner, and has `count` channels left. */
 INLINE vec window_max(const fsl_window *w, box window, const float *x, int count)
 {
-    vec best = vec_all(-__builtin_inff());
-    for (int row = window.top; row < window.bottom; row++)
-        for (int column = window.left; column < window.right; column++) {
-            vec v = vec_load_some(x + input_offset(w, row, column), count);
-            best = vec_select((v > best) | vec_is_nan(v), v, best);
-        }
+    vec best = vec_load_some(x, count);
+    UNROLLED_A_LITTLE
+    for (int row = 0; row < window.rows; row++) {
+        prefetch_past(x + input_offset(w, row, 0), PREFETCH_FLOATS);
+        UNROLLED_A_LITTLE
+        for (int column = 0; column < window.columns; column++)
+            if (row || column) best = vec_max(best, vec_load_some(x + input_offset(w, row, column), count));
+    }
     return best;
+}
+
+INLINE bool is_square(box window, int side)
+{
+    return window.rows == side && window.columns == side;
+}
+
+/* With a constant side, the loops over the window unroll. */
+INLINE box as_square(box window, int side)
+{
+    return (box){window.top, window.left, side, side};
+}
+
+INLINE void pool_window(const fsl_window *w, box window, const float *image, float *out)
+{
+    const float *x = image + input_offset(w, window.top, window.left);
+    for (int c = 0; c < w->out_channels; c += LANES)
+        vec_store_some(out + c, window_max(w, window, x + c, w->out_channels - c), w->out_channels - c);
 }
 
 /* A pool's rows are dealt out as if each were one wide pixel. */
@@ -36,13 +62,16 @@ static void max_pool_rows(const void *context, fsl_pixel_run rows)
     const fsl_pool_args *args = context;
     const fsl_window w = args->window;
     const float *x = fsl_pixel_at(args->x, rows.image, 0, 0);
-    float *out = run_start(args->out, rows, w.out_width * w.out_channels);
+    float *out = fsl_pixel_at(args->out, rows.image, rows.first, w.out_width * w.out_channels);
     for (int row = rows.first; row < rows.first + rows.count; row++)
         for (int column = 0; column < w.out_width; column++, out += w.out_channels) {
             box window = window_box(&w, row, column);
-            for (int c = 0; c < w.out_channels; c += LANES)
-                vec_store_some(out + c, window_max(&w, window, x + c, w.out_channels - c),
-                               w.out_channels - c);
+            if (is_square(window, 3))
+                pool_window(&w, as_square(window, 3), x, out);
+            else if (is_square(window, 2))
+                pool_window(&w, as_square(window, 2), x, out);
+            else
+                pool_window(&w, window, x, out);
         }
 }
 
@@ -55,21 +84,36 @@ bool simd_max_pool(fsl_backend *be, const fsl_pool_args *args, fsl_error *err)
     return true;
 }
 
-/* Adds `grad` at the window's first largest value, if that lies in `rows`. */
-INLINE void route_grad(const fsl_window *w, box window, fsl_pixel_run rows, const float *x, vec grad,
-                       float *out, int count)
+/* One image, of which a worker owns some rows. */
+typedef struct {
+    const float *x;
+    float *out;
+    int first_row, end_row;
+} band;
+
+/* Adds `grads` at the window's first largest value, if that lies in the band. */
+INLINE void route_grads(const fsl_window *w, box window, band own, const float *grads)
 {
-    vec best = window_max(w, window, x, count);
-    for (int row = window.top; row < FSL_MIN(window.bottom, rows.first + rows.count); row++)
-        for (int column = window.left; column < window.right; column++) {
-            int64_t at = input_offset(w, row, column);
-            vec v = vec_load_some(x + at, count);
-            vec_mask wins = (v == best) | vec_is_nan(v);
-            if (row >= rows.first)
-                vec_store_some(out + at, vec_load_some(out + at, count) + vec_select(wins, grad, vec_all(0)),
-                               count);
-            grad = vec_select(wins, vec_all(0), grad);
+    int64_t corner = input_offset(w, window.top, window.left);
+    for (int c = 0; c < w->out_channels; c += LANES) {
+        int count = w->out_channels - c;
+        vec grad = vec_load_some(grads + c, count);
+        vec best = window_max(w, window, own.x + corner + c, count);
+        UNROLLED_A_LITTLE
+        for (int row = 0; row < window.rows; row++) {
+            bool owned = window.top + row >= own.first_row && window.top + row < own.end_row;
+            UNROLLED_A_LITTLE
+            for (int column = 0; column < window.columns; column++) {
+                int64_t at = corner + c + input_offset(w, row, column);
+                vec_mask loses = vec_load_some(own.x + at, count) < best;
+                if (owned) {
+                    vec sum = vec_load_some(own.out + at, count);
+                    vec_store_some(own.out + at, vec_select(loses, sum, sum + grad), count);
+                }
+                grad = vec_select(loses, grad, vec_all(0));
+            }
         }
+    }
 }
 
 static void zero_rows(const fsl_window *w, float *image, int *next, int end)
@@ -84,21 +128,25 @@ static void max_pool_grad_rows(const void *context, fsl_pixel_run rows)
 {
     const fsl_pool_args *args = context;
     const fsl_window w = args->window;
-    const float *x = fsl_pixel_at(args->x, rows.image, 0, 0);
-    float *out = fsl_pixel_at(args->out, rows.image, 0, 0);
-    int end = rows.first + rows.count;
-    int zeroed = rows.first;
+    band own = {fsl_pixel_at(args->x, rows.image, 0, 0), fsl_pixel_at(args->out, rows.image, 0, 0),
+                rows.first, rows.first + rows.count};
+    int zeroed = own.first_row;
     for (int row = 0; row < w.out_height; row++) {
-        box band = window_box(&w, row, 0);
-        if (band.bottom <= rows.first || band.top >= end) continue;
-        zero_rows(&w, out, &zeroed, FSL_MIN(band.bottom, end));
-        const float *grad = fsl_pixel_at(args->grad, rows.image, (int64_t)row * w.out_width, w.out_channels);
-        for (int column = 0; column < w.out_width; column++, grad += w.out_channels)
-            for (int c = 0; c < w.out_channels; c += LANES)
-                route_grad(&w, window_box(&w, row, column), rows, x + c,
-                           vec_load_some(grad + c, w.out_channels - c), out + c, w.out_channels - c);
+        box first = window_box(&w, row, 0);
+        if (first.top + first.rows <= own.first_row || first.top >= own.end_row) continue;
+        zero_rows(&w, own.out, &zeroed, FSL_MIN(first.top + first.rows, own.end_row));
+        const float *grads = fsl_pixel_at(args->grad, rows.image, (int64_t)row * w.out_width, w.out_channels);
+        for (int column = 0; column < w.out_width; column++, grads += w.out_channels) {
+            box window = window_box(&w, row, column);
+            if (is_square(window, 3))
+                route_grads(&w, as_square(window, 3), own, grads);
+            else if (is_square(window, 2))
+                route_grads(&w, as_square(window, 2), own, grads);
+            else
+                route_grads(&w, window, own, grads);
+        }
     }
-    zero_rows(&w, out, &zeroed, end);
+    zero_rows(&w, own.out, &zeroed, own.end_row);
 }
 
 bool simd_max_pool_grad(fsl_backend *be, const fsl_pool_args *args, fsl_error *err)

@@ -127,9 +127,16 @@ INLINE vec vec_select(vec_mask mask, vec if_set, vec otherwise)
     return (vec)((mask & (vec_mask)if_set) | (~mask & (vec_mask)otherwise));
 }
 
-INLINE vec_mask vec_is_nan(vec v)
+/* NaN if either is. */
+INLINE vec vec_max(vec a, vec b)
 {
-    return v != v; // NOLINT(misc-redundant-expression)
+#if defined(FSL_SIMD_AVX512)
+    return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+#elif defined(FSL_SIMD_AVX2)
+    return _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
+#else
+    return vec_select((a > b) | (a != a), a, b); // NOLINT(misc-redundant-expression)
+#endif
 }
 
 /* test > 0 ? v : slope * v */
