@@ -203,36 +203,43 @@ INLINE int64_t target_offset(const direct_worker *self, fsl_images images, patch
                      self->ph.across.first + at.column * self->ph.across.step);
 }
 
-static void write_results(const direct_worker *self, int panel)
+INLINE void write_results_as(const direct_worker *self, int first, int width, bool plain)
 {
     const feature_map target = self->job->target;
     const float *results = self->workspace + self->job->l.results;
-    int first = panel * PANEL;
-    int width = panel_width(target.channels, panel);
-    bool plain = writes_plainly(&target);
-    lane_map maps[PANEL_VECTORS];
+    lane_map maps[PANEL_VECTORS] = {0};
     lane_moments moments[PANEL_VECTORS] = {0};
-    for (int c = 0; c < width; c += LANES)
-        maps[c / LANES] = lane_map_of(&target.map, first + c, width - c);
+    FSL_EACH_VECTOR (v, width)
+        maps[v] = lane_map_of(&target.map, first + v * LANES, width - v * LANES);
     for (int p = 0; p < self->block.count; p++, results += PANEL) {
         patch at = self->block.patches[p];
         float *out = target.images.data + target_offset(self, target.images, at) + first;
-        const float *residual = target.residual.data
+        const float *residual = !plain && target.residual.data
                                     ? target.residual.data + target_offset(self, target.residual, at) + first
                                     : NULL;
-        UNROLLED
-        for (int v = 0; v < PANEL_VECTORS; v++) {
+        FSL_EACH_VECTOR (v, width) {
             int c = v * LANES;
-            if (c >= width) break;
             vec y = vec_load_some(results + c, width - c);
             if (!plain) y = lane_map_apply(&maps[v], y, residual ? residual + c : NULL, width - c);
             if (target.sums) lane_moments_add(&moments[v], y);
+
             vec_store_some(out + c, y, width - c);
         }
     }
-    for (int c = 0; target.sums && c < width; c += LANES)
-        lane_moments_flush(&moments[c / LANES], fsl_sum_rows_of(target.sums, target.channels, self->worker),
-                           first + c);
+    if (!target.sums) return;
+    FSL_EACH_VECTOR (v, width)
+        lane_moments_flush(&moments[v], fsl_sum_rows_of(target.sums, target.channels, self->worker),
+                           first + v * LANES);
+}
+
+static void write_results(const direct_worker *self, int panel)
+{
+    const feature_map *target = &self->job->target;
+    int width = panel_width(target->channels, panel);
+    if (width == PANEL && writes_plainly(target))
+        write_results_as(self, panel * PANEL, PANEL, true);
+    else
+        write_results_as(self, panel * PANEL, width, writes_plainly(target));
 }
 
 static void multiply_panel(direct_worker *self, int panel)
@@ -269,9 +276,12 @@ static void multiply_panel(direct_worker *self, int panel)
 static void look_ahead_to_target(direct_worker *self, fsl_images images)
 {
     int channels = self->job->target.channels;
-    for (int p = 0; images.data && p < self->block.count; p++)
-        lookahead_add(&self->ahead, images.data + target_offset(self, images, self->block.patches[p]),
-                      (int64_t)channels * self->ph.across.step);
+    const patch_block *block = &self->block;
+    for (int p = 0, count; images.data && p < block->count; p += count) {
+        count = FSL_MIN(block->count - p, block->across.count - block->patches[p].column);
+        lookahead_add(&self->ahead, images.data + target_offset(self, images, block->patches[p]),
+                      (int64_t)count * channels * self->ph.across.step);
+    }
 }
 
 static void convolve_block(direct_worker *self, fsl_range pixels, fsl_range next_pixels)

@@ -36,57 +36,78 @@ typedef struct {
 
 enum { MAX_SEGMENTS = 16 };
 
-/* `map` is optional. */
-INLINE void copy_floats(float *to, const float *from, int count, const fsl_channel_map *map, int channel)
+/* Neighbouring patches of one line that padding cuts in the same way, or not at all. */
+typedef struct {
+    float *to;
+    ptrdiff_t to_row, from_step;
+    int count;
+    int top, left; /* of the first */
+    int64_t corner;
+} patch_run;
+
+/* `length` floats of each patch of a run. `map` is optional. */
+INLINE void copy_floats(const patch_run *run, float *to, const float *from, int length,
+                        const fsl_channel_map *map, int channel)
 {
-    int i = 0;
-    for (; !map && i + LANES <= count; i += LANES)
-        vec_store(to + i, vec_load(from + i));
-    for (; i < count; i += LANES) {
-        vec v = vec_load_some(from + i, count - i);
-        if (map) {
-            lane_map lanes = lane_map_of(map, channel + i, count - i);
-            v = lane_map_apply(&lanes, v, NULL, 0);
+    int done = 0;
+    for (; done + PANEL <= length; done += PANEL) {
+        lane_map maps[PANEL_VECTORS];
+        FSL_EACH_VECTOR (v, map ? PANEL : 0)
+            maps[v] = lane_map_of(map, channel + done + v * LANES, LANES);
+        for (ptrdiff_t p = 0; p < run->count; p++)
+            FSL_EACH_VECTOR (v, PANEL) {
+                int i = done + v * LANES;
+                vec x = vec_load(from + p * run->from_step + i);
+                vec_store(to + p * run->to_row + i, map ? lane_map_apply(&maps[v], x, NULL, 0) : x);
+            }
+    }
+    for (; done < length; done += LANES) {
+        lane_map lanes = map ? lane_map_of(map, channel + done, length - done) : (lane_map){0};
+        for (ptrdiff_t p = 0; p < run->count; p++) {
+            vec x = vec_load_some(from + p * run->from_step + done, length - done);
+            vec_store(to + p * run->to_row + done, map ? lane_map_apply(&lanes, x, NULL, 0) : x);
         }
-        vec_store(to + i, v);
     }
 }
 
-/* For a patch, with its corner at `top` and `left`, that padding cuts. */
-INLINE void gather_clipped(float *to, const feature_map *source, int64_t corner, int top, int left,
-                           const segment *s, const fsl_channel_map *map)
+INLINE void gather_run(patch_run run, const feature_map *source, const segment *segments, int count,
+                       bool mapped)
 {
-    int column = left + s->column;
-    int first = FSL_MAX(0, -column * source->channels - s->channel);
-    int end = FSL_MIN(s->length, (source->width - column) * source->channels - s->channel);
-    if (top + s->row < 0 || top + s->row >= source->height) end = 0;
-    for (int i = 0; (first > 0 || end < s->length) && i < s->length; i += LANES)
-        vec_store(to + i, vec_all(0));
-    if (first < end)
-        copy_floats(to + first, source->images.data + (corner + s->offset + first), end - first, map,
-                    s->channel);
+    float *to = run.to;
+    for (const segment *s = segments; s < segments + count; to += s->length, s++) {
+        int column = run.left + s->column;
+        int first = FSL_MAX(0, -column * source->channels - s->channel);
+        int end = FSL_MIN(s->length, (source->width - column) * source->channels - s->channel);
+        if (run.top + s->row < 0 || run.top + s->row >= source->height) end = 0;
+        for (ptrdiff_t p = 0; (first > 0 || end < s->length) && p < run.count; p++)
+            for (int i = 0; i < s->length; i += LANES)
+                vec_store(to + p * run.to_row + i, vec_all(0));
+        if (first < end)
+            copy_floats(&run, to + first, source->images.data + (run.corner + s->offset + first), end - first,
+                        mapped ? &source->map : NULL, s->channel);
+    }
 }
 
-INLINE void gather_segments(float *to, ptrdiff_t to_row, const patch_block *block, const segment *segments,
-                            int count, bool mapped)
+static void gather_segments(float *to, ptrdiff_t to_row, const patch_block *block, const segment *segments,
+                            int count)
 {
     const feature_map source = *block->source;
-    const fsl_channel_map *map = mapped ? &source.map : NULL;
-    const patch_axis down = block->down;
     const patch_axis across = block->across;
-    for (int p = 0; p < block->count; p++) {
+    /* Patches up to this column end within the image. */
+    int last_whole = (source.width - across.taps - across.offset + across.stride) / across.stride - 1;
+    patch_run run = {.to_row = to_row, .from_step = (ptrdiff_t)across.stride * source.channels};
+    for (int p = 0; p < block->count; p += run.count) {
         patch at = block->patches[p];
-        int top = at.row * down.stride + down.offset;
-        int left = at.column * across.stride + across.offset;
-        int64_t corner = offset_in(&source, source.images, at.image, top, left);
-        bool whole =
-            top >= 0 && left >= 0 && top + down.taps <= source.height && left + across.taps <= source.width;
-        float *next = to + p * to_row;
-        for (const segment *s = segments; s < segments + count; next += s->length, s++)
-            if (whole)
-                copy_floats(next, source.images.data + (corner + s->offset), s->length, map, s->channel);
-            else
-                gather_clipped(next, &source, corner, top, left, s, map);
+        run.to = to + p * to_row;
+        run.top = at.row * block->down.stride + block->down.offset;
+        run.left = at.column * across.stride + across.offset;
+        run.corner = offset_in(&source, source.images, at.image, run.top, run.left);
+        int whole = run.left < 0 ? 0 : FSL_MIN(last_whole + 1, across.count) - at.column;
+        run.count = FSL_MAX(1, FSL_MIN(whole, block->count - p));
+        if (map_is_identity(&source.map))
+            gather_run(run, &source, segments, count, false);
+        else
+            gather_run(run, &source, segments, count, true);
     }
 }
 
@@ -109,10 +130,7 @@ void gather_patches(float *to, ptrdiff_t to_row, const patch_block *block, fsl_r
                            .length = FSL_MIN(side_by_side - at % side_by_side, end - at)};
             s->offset = offset_in(source, source->images, 0, s->row, s->column) + s->channel;
         }
-        if (mapped)
-            gather_segments(start, to_row, block, segments, count, true);
-        else
-            gather_segments(start, to_row, block, segments, count, false);
+        gather_segments(start, to_row, block, segments, count);
     }
 }
 

@@ -29,11 +29,6 @@ typedef struct {
         }                                                                                                    \
     }
 
-#define FSL_EACH_VECTOR(v, b)                                                                                \
-    UNROLLED                                                                                                 \
-    for (int v = 0; (v) < PANEL_VECTORS; (v)++)                                                              \
-        if ((v)*LANES < (b).width)
-
 INLINE int lanes_from(block b, int v)
 {
     return b.width - v * LANES;
@@ -59,10 +54,10 @@ INLINE vec read_from(fsl_images images, block b, int64_t pixel, int v)
 INLINE void normalize_block(const fsl_normalize_args *args, block b)
 {
     lane_map maps[PANEL_VECTORS] = {0};
-    FSL_EACH_VECTOR (v, b)
+    FSL_EACH_VECTOR (v, b.width)
         maps[v] = lane_map_of(&args->map, channel_of(b, v), lanes_from(b, v));
     for (int64_t pixel = 0; pixel < b.run.count; pixel++)
-        FSL_EACH_VECTOR (v, b) {
+        FSL_EACH_VECTOR (v, b.width) {
             const float *residual = args->residual.data ? place_in(args->residual, b, pixel, v) : NULL;
             vec y = lane_map_apply(&maps[v], read_from(args->x, b, pixel, v), residual, lanes_from(b, v));
             vec_store_some(place_in(args->out, b, pixel, v), y, lanes_from(b, v));
@@ -82,9 +77,9 @@ INLINE void add_moments_block(const fsl_moments_args *args, block b)
 {
     lane_moments moments[PANEL_VECTORS] = {0};
     for (int64_t pixel = 0; pixel < b.run.count; pixel++)
-        FSL_EACH_VECTOR (v, b)
+        FSL_EACH_VECTOR (v, b.width)
             lane_moments_add(&moments[v], read_from(args->x, b, pixel, v));
-    FSL_EACH_VECTOR (v, b)
+    FSL_EACH_VECTOR (v, b.width)
         lane_moments_flush(&moments[v], fsl_sum_rows_of(args->sums, b.channels, b.run.worker),
                            channel_of(b, v));
 }
@@ -123,19 +118,19 @@ INLINE void add_norm_sums_block(const fsl_norm_grad_args *args, block b)
         lane_map map;
         vec mean, sum, weighted;
     } lanes[PANEL_VECTORS] = {0};
-    FSL_EACH_VECTOR (v, b) {
+    FSL_EACH_VECTOR (v, b.width) {
         lanes[v].map = forward_map(args, b, v);
         lanes[v].mean = coefficient(args, FSL_NORM_MEAN, b, v);
     }
     for (int64_t pixel = 0; pixel < b.run.count; pixel++)
-        FSL_EACH_VECTOR (v, b) {
+        FSL_EACH_VECTOR (v, b.width) {
             vec x = args->x.data ? read_from(args->x, b, pixel, v) : vec_all(0);
             vec grad = masked_grad(&lanes[v].map, x, read_from(args->grad, b, pixel, v));
             lanes[v].sum += grad;
             lanes[v].weighted = vec_fma(grad, x - lanes[v].mean, lanes[v].weighted);
         }
     fsl_sum_rows sums = fsl_sum_rows_of(args->sums, b.channels, b.run.worker);
-    FSL_EACH_VECTOR (v, b) {
+    FSL_EACH_VECTOR (v, b.width) {
         vec_wide wide = __builtin_convertvector(lanes[v].sum, vec_wide);
         add_wide(sums.first + channel_of(b, v), &wide);
         wide =
@@ -159,7 +154,7 @@ INLINE void norm_grad_block(const fsl_norm_grad_args *args, block b)
         lane_map map;
         vec mean, mean_grad, tilt;
     } lanes[PANEL_VECTORS] = {0};
-    FSL_EACH_VECTOR (v, b) {
+    FSL_EACH_VECTOR (v, b.width) {
         lanes[v].map = forward_map(args, b, v);
         lanes[v].mean = coefficient(args, FSL_NORM_MEAN, b, v);
         lanes[v].mean_grad = coefficient(args, FSL_NORM_MEAN_GRAD, b, v);
@@ -167,7 +162,7 @@ INLINE void norm_grad_block(const fsl_norm_grad_args *args, block b)
             coefficient(args, FSL_NORM_INV_STD, b, v) * coefficient(args, FSL_NORM_MEAN_GRAD_XHAT, b, v);
     }
     for (int64_t pixel = 0; pixel < b.run.count; pixel++)
-        FSL_EACH_VECTOR (v, b) {
+        FSL_EACH_VECTOR (v, b.width) {
             vec x = read_from(args->x, b, pixel, v);
             vec grad = masked_grad(&lanes[v].map, x, read_from(args->grad, b, pixel, v));
             vec centred = vec_fma(lanes[v].mean - x, lanes[v].tilt, grad - lanes[v].mean_grad);

@@ -47,6 +47,12 @@ enum { PANEL = PANEL_VECTORS * LANES, LINE_BYTES = 64, LINE_FLOATS = 16 };
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
+/* Over the vectors of a panel that is `width` floats wide. It unrolls, so arrays of them can be registers. */
+#define FSL_EACH_VECTOR(v, width)                                                                            \
+    UNROLLED                                                                                                 \
+    for (int v = 0; (v) < PANEL_VECTORS; (v)++)                                                              \
+        if ((v)*LANES < (width))
+
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef float vec_in_memory __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t vec_mask __attribute__((vector_size(4 * LANES)));
