@@ -181,7 +181,7 @@ INLINE void vec_transpose(vec rows[LANES])
 /* Asks for the line at an address that need not be valid. */
 INLINE void prefetch(uintptr_t address)
 {
-    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch((const void *)address, 0, 2);
 }
 
 INLINE void prefetch_past(const float *at, ptrdiff_t floats)
