@@ -64,6 +64,20 @@ static bool put_alternatives(json_t *object, const alternative *plans, fsl_error
     return ok;
 }
 
+/* Enough to build the same job elsewhere. */
+static json_t *describe_job(const fsl_job *job)
+{
+    const fsl_config *config = job->config;
+    return FSL_JSON_OBJECT(
+        {"height", json_integer(config->data.image_size.height)},
+        {"width", json_integer(config->data.image_size.width)},
+        {"channels", json_integer(config->data.channels)}, {"classes", json_integer(config->data.classes)},
+        {"ways", json_integer(job->plan->batch.ways)}, {"shots", json_integer(job->plan->batch.shots)},
+        {"optimizer", fsl_json_text(fsl_config_choice(config, &config->train.optimizer))},
+        {"frozen", json_boolean(config->model.freeze_bn || config->model.freeze.count)},
+        {"threads", json_integer(config->threads)}, {"tf32", json_boolean(config->tf32)});
+}
+
 static bool report(fsl_call *call, const fsl_job *job, const fsl_plan_summary *summary,
                    const alternative *plans, fsl_error *err)
 {
@@ -72,6 +86,7 @@ static bool report(fsl_call *call, const fsl_job *job, const fsl_plan_summary *s
         return fsl_job_put_json(job, call->json, err) &&
                fsl_summary_put_json(call->json, job->plan, summary, err) &&
                put_alternatives(call->json, plans, err) &&
+               FSL_JSON_PUT(call->json, err, {"job", describe_job(job)}) &&
                (!layers || fsl_layers_put_json(call->json, job->plan, summary, err));
     if (!fsl_job_print(job, stdout, err)) return false;
     putchar('\n');

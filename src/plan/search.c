@@ -15,8 +15,8 @@ enum {
     BUCKET_COUNT = 10 * BUCKETS_PER_HALVING + 2, /* down to a thousandth, then the rest, then nothing */
     NEIGHBOURHOOD = 8,                           /* of nodes, within which paired changes are made */
     ANY_DEPTH = 1 << 30,
-    MOVES_PER_VALUE = 200,    /* on each rung */
-    MOST_RUNG_WORK = 8000000, /* moves times passes, which bounds the time spent on very deep networks */
+    MOST_MOVES_PER_VALUE = 200, /* on each rung */
+    MOST_RUNG_WORK = 4000000,   /* moves times passes, which bounds the time spent on very deep networks */
 };
 
 static const double hottest = 0.03, coldest = 0.0015;
@@ -180,7 +180,7 @@ static int rung_spacing(const search *s, double seconds)
 {
     double slowdown = seconds / s->least_seconds;
     if (slowdown < 1.05) return s->kind == FSL_SEARCH_ALL ? 6 : 3;
-    return slowdown < 2 ? 2 : slowdown < 4 ? 6 : 16;
+    return slowdown < 2.6 ? 2 : slowdown < 4.5 ? 4 : 16;
 }
 
 static void climb_ladder(search *s)
@@ -191,6 +191,7 @@ static void climb_ladder(search *s)
         anneal(s, cap_of(s, bucket));
         int reached = bucket_of(s, measure_shelf(s, 0).peak);
         if (reached == BUCKET_COUNT - 1 || (s->kind == FSL_SEARCH_NO_REPEATS && reached + 6 < bucket)) break;
+        bucket = FSL_MAX(bucket, reached); /* the rungs between are met already */
     }
     while (--count > 0)
         anneal(s, cap_of(s, rungs[count - 1] + 1));
@@ -237,7 +238,8 @@ static bool prepare(search *s, const double *node_seconds, fsl_error *err)
 
     s->least_seconds = s->draft.seconds;
     s->most_bytes = (double)measure_shelf(s, 0).peak;
-    s->moves_per_rung = FSL_MIN(MOVES_PER_VALUE * s->candidate_count, MOST_RUNG_WORK / step->pass_count);
+    int moves_per_value = FSL_MIN(2 * s->candidate_count, MOST_MOVES_PER_VALUE);
+    s->moves_per_rung = FSL_MIN(moves_per_value * s->candidate_count, MOST_RUNG_WORK / step->pass_count);
     return true;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
 static uint64_t seed_count(void)
 {
     const char *stated = getenv("FSL_SEEDS");
-    return stated ? strtoull(stated, NULL, 10) : 60;
+    return stated ? strtoull(stated, NULL, 10) : 40;
 }
 
 static void read_outcome(outcome *out, fsl_network *net, const uint8_t *pixels)

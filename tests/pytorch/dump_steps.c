@@ -11,6 +11,7 @@
 #include "base/random.h"
 #include "cli/job.h"
 #include "engine/executor.h"
+#include "plan/planner.h"
 
 typedef struct {
     fsl_job job;
@@ -272,6 +273,9 @@ int main(int argc, char **argv)
         batch_size = d.job.plan->batch.images;
         true_conv_cost = costs->conv;
         costs->conv = dislike_even_chunks;
+        fsl_planner_free(d.job.planner); /* it remembers the true costs */
+        ok = fsl_planner_create(&d.job.planner, d.job.graph, costs, d.job.plan->resident.optimizer_slots,
+                                &d.err);
     }
     if (ok && strcmp(argv[3], "faulty") == 0) {
         sound_kernels = d.job.backend->kernels;

@@ -1,0 +1,129 @@
+"""Measures one job in PyTorch and prints JSON. compare_pytorch.py runs it in a process for each figure."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.profiler import ProfilerActivity, profile
+from torch.utils.checkpoint import checkpoint
+from torch_networks import backbone, prototypical_logits
+
+
+@dataclass
+class Job:
+    model: str
+    height: int
+    width: int
+    channels: int
+    images: int
+    ways: int  # 0 for the linear head
+    shots: int
+    classes: int
+    optimizer: str
+    device: str
+    threads: int
+    tf32: bool
+    steps: int
+    mode: str  # plain, checkpointed or features
+
+
+class Checkpointed(nn.Module):
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = checkpoint(self.block, x, use_reentrant=False)
+        return y
+
+
+def build_network(job: Job) -> nn.Sequential:
+    network = backbone(job.model, job.channels)
+    for stage in network.children():
+        if job.mode == "checkpointed" and isinstance(stage, nn.Sequential):
+            for index, block in enumerate(list(stage)):
+                stage[index] = Checkpointed(block)
+    if not job.ways and job.mode != "features":
+        with torch.no_grad():
+            width = network.eval()(torch.zeros(1, job.channels, job.height, job.width)).shape[1]
+        network.add_module("fc", nn.Linear(width, job.classes))
+    network.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.train(job.mode != "features")
+
+
+def make_step(job: Job) -> tuple[Callable[[], None], Callable[[], int]]:
+    """A step, and the bytes that stay between steps: weights, optimiser state and the batch."""
+    network = build_network(job)
+    images = torch.randn(job.images, job.channels, job.height, job.width, device=job.device)
+    images = images.contiguous(memory_format=torch.channels_last)
+    labels = torch.randint(job.ways or job.classes, (job.images - job.ways * job.shots,), device=job.device)
+    optimizer: torch.optim.Optimizer
+    if job.optimizer == "sgd":
+        optimizer = torch.optim.SGD(network.parameters(), lr=1e-3, momentum=0.9, weight_decay=5e-4)
+    else:
+        optimizer = (torch.optim.Adam if job.optimizer == "adam" else torch.optim.AdamW)(network.parameters())
+
+    def train() -> None:
+        logits = network(images)
+        if job.ways:
+            logits = prototypical_logits(logits, job.ways, job.shots, "euclidean")
+        loss = nn.functional.cross_entropy(logits, labels)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        loss.item()
+
+    def embed() -> None:
+        with torch.inference_mode():
+            network(images).cpu()
+
+    def resident_bytes() -> int:
+        state = [tensor for slots in optimizer.state.values() for tensor in slots.values()]
+        return sum(tensor.nbytes for tensor in [*network.state_dict().values(), *state, images])
+
+    return embed if job.mode == "features" else train, resident_bytes
+
+
+def cpu_high_water(step: Callable[[], None]) -> int:
+    """The most that the allocator held during a step, above what it held before."""
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
+        step()
+    assert profiler.profiler and profiler.profiler.kineto_results
+    events = [event for event in profiler.profiler.kineto_results.events() if event.name() == "[memory]"]
+    held = most = 0
+    for event in sorted(events, key=lambda event: event.start_ns()):
+        held += event.nbytes()
+        most = max(most, held)
+    return most
+
+
+def measure(job: Job) -> dict[str, float]:
+    torch.set_num_threads(job.threads)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = job.tf32
+    step, resident_bytes = make_step(job)
+    step()
+    if job.device == "cpu":
+        peak = cpu_high_water(step) + resident_bytes()
+    else:
+        torch.cuda.reset_peak_memory_stats(job.device)
+        step()
+        peak = torch.cuda.max_memory_allocated(job.device)
+    times = []
+    for _ in range(job.steps - 1):
+        started = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - started)
+    return {"peak_bytes": peak, "step_seconds": statistics.median(times)}
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(measure(Job(**json.loads(sys.argv[1])))))
+    except torch.OutOfMemoryError:
+        print("{}")
