@@ -156,9 +156,12 @@ static bool score_episode(double *accuracy, evaluator *eval, int episode, fsl_er
     return true;
 }
 
+/* To the farther end of Wilson's interval. The plain standard error would claim certainty at 100%. */
 static double interval_over_images(double accuracy, size_t images)
 {
-    return Z_95 * sqrt(accuracy * (1 - accuracy) / (double)images);
+    double weight = Z_95 * Z_95 / (double)images;
+    double half_width = sqrt(weight * (accuracy * (1 - accuracy) + weight / 4));
+    return (half_width + weight * fabs(accuracy - 0.5)) / (1 + weight);
 }
 
 static bool score_episodes(fsl_evaluation *out, evaluator *eval, fsl_error *err)

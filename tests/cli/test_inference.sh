@@ -35,6 +35,7 @@ test_eval_against_a_support_folder_names_the_confused_pair() {
     rm -r test/green photos/blue/3.bmp
     succeeds eval --weights run --set data.test=test --support photos --json
     holds '.accuracy == 0.8 and .ways == 3 and .confused == [{class: "red", taken_for: "blue", count: 1}]'
+    holds '.accuracy - .ci95 - 0.3755 | fabs < 1e-4' # the lower end of Wilson's interval for 4 of 5
     succeeds eval --weights run --set data.test=test --support photos
     has stdout '80.00%'
     grep -Eq '^red +blue +1$' stdout
