@@ -121,11 +121,6 @@ void fsl_frontier_free(fsl_frontier *frontier)
     free(frontier);
 }
 
-double fsl_frontier_least_seconds(const fsl_frontier *frontier)
-{
-    return frontier->points[0].seconds;
-}
-
 /* Placing is slow, so it waits until a point might be chosen. */
 static bool place_point(fsl_frontier *frontier, fsl_frontier_point *point, fsl_error *err)
 {
@@ -146,6 +141,20 @@ static bool place_point(fsl_frontier *frontier, fsl_frontier_point *point, fsl_e
         scratch_bytes = FSL_MAX(scratch_bytes, way->placed_bytes);
     }
     point->bytes = with_shelves(frontier, point->variant, scratch_bytes);
+    return true;
+}
+
+bool fsl_frontier_best_trade(fsl_frontier *frontier, const fsl_frontier_point **out, double exponent,
+                             fsl_error *err)
+{
+    double best = INFINITY;
+    for (fsl_frontier_point *point = frontier->points; point < frontier->points + frontier->count; point++) {
+        if (point->seconds * pow((double)point->least_bytes, exponent) >= best) continue;
+        if (!place_point(frontier, point, err)) return false;
+        double score = point->seconds * pow((double)point->bytes, exponent);
+        if (score < best) *out = point;
+        best = fmin(best, score);
+    }
     return true;
 }
 

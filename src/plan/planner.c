@@ -14,7 +14,7 @@
 
 enum { SEARCH_CALL_SIZE = 32 };
 
-static const double fast_slack = 1.03;    /* over the fastest plan that repeats no convolution */
+static const double fast_exponent = 0.25; /* `fast` gives 1% of its time for 4% of its shelves and scratch */
 static const double balanced_slack = 1.3; /* over `fast`, in time and in arithmetic */
 
 /* Schedules, and their frontier for the planner's present batch. Both are made on first use. */
@@ -103,9 +103,7 @@ static bool open_frontier(fsl_planner *planner, family *f, fsl_error *err)
 
 static bool choose_fast(fsl_planner *planner, family *f, const fsl_frontier_point **out, fsl_error *err)
 {
-    return open_frontier(planner, f, err) &&
-           fsl_frontier_smallest(f->frontier, out, fast_slack * fsl_frontier_least_seconds(f->frontier),
-                                 INFINITY, err);
+    return open_frontier(planner, f, err) && fsl_frontier_best_trade(f->frontier, out, fast_exponent, err);
 }
 
 static bool choose_within(fsl_planner *planner, family *f, const fsl_frontier_point **out, size_t bytes,
