@@ -118,7 +118,7 @@ bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_cl
     fsl_name_match match;
     if (!fsl_weight_names_match(&match, weights->file, graph, err)) return false;
     if (match.outside)
-        fsl_warn("%s: the backbone is under '%s'; %zu other tensors, such as '%s', are not used",
+        fsl_warn("%s: the backbone is under '%s'; the tensors outside it (%zu, such as '%s') are not used",
                  weights->file->path, match.prefix, match.outside, match.first_outside);
     bool ok = true;
     for (int i = 0; ok && i < graph->parameter_count; i++) {

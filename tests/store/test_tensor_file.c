@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/files.h"
 #include "report/json.h"
+#include "store/json_text.h"
 #include "store/tensor_file.h"
 
 static const char *const ramp_files[] = {FIXTURES "ramps.safetensors", FIXTURES "ramps.pth",
@@ -125,6 +126,19 @@ TEST(bad_headers_are_refused)
         FSL_BAD_INPUT, "it has format 2");
 }
 
+TEST(lists_are_limited_outside_strings_only)
+{
+    static char text[FSL_MIB] = "[\"\\\"";
+    memset(text + 4, '[', sizeof text - 4);
+    text[sizeof text - 2] = '"';
+    text[sizeof text - 1] = ']';
+    json_t *parsed;
+    fsl_error err;
+    REQUIRE_OK(fsl_json_decode(&parsed, text, sizeof text, &err));
+    json_decref(parsed);
+    REQUIRE_ERROR(fsl_json_decode(&parsed, text + 4, sizeof text - 4, &err), FSL_BAD_INPUT, "over the limit");
+}
+
 int main(void)
 {
     fsl_json_use_our_allocator();
@@ -134,6 +148,7 @@ int main(void)
         TEST_IN_FOLDER(damage_inside_an_archive_is_found),
         TEST_IN_FOLDER(other_files_are_named_for_what_they_are),
         TEST_IN_FOLDER(bad_headers_are_refused),
+        cmocka_unit_test(lists_are_limited_outside_strings_only),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
