@@ -99,6 +99,7 @@ static void require_agreement(fsl_conv_problem problem, size_t layer, result dir
     result single = convolve(problem, 1);
     for (size_t t = 0; single.values && t < FSL_COUNT(thread_counts); t++) {
         result shared = convolve(problem, thread_counts[t]);
+        REQUIRE(shared.values, "support depends on the threads");
         double error = fmax(relative_error(shared, direct), relative_error(single, direct));
         bool same_bits = problem.direction == FSL_CONV_WEIGHT_GRAD || relative_error(shared, single) == 0;
         REQUIRE(error <= 1e-5 && same_bits, "layer %zu, direction %d, algorithm %d, %d threads: off by %g",

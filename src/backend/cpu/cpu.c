@@ -46,8 +46,7 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
 
 static double stream_seconds(const fsl_costs *self, size_t bytes)
 {
-    int threads = fsl_host_threads((const fsl_backend *)self);
-    return fsl_call_seconds(threads) + fsl_memory_seconds((double)bytes / threads, threads);
+    return fsl_pass_seconds((double)bytes, fsl_host_threads((const fsl_backend *)self));
 }
 
 bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *err)

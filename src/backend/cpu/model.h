@@ -12,10 +12,21 @@ static inline double fsl_call_seconds(int threads)
     return 1e-6 + 5e-8 * threads;
 }
 
-/* For each of `threads` to move `bytes` to or from main memory, which a dozen cores saturate. */
-static inline double fsl_memory_seconds(double bytes, int threads)
+/* For each of `threads` to move `bytes` of an array of `footprint` bytes. Some of it is likely to be found in
+ * the last-level cache. The rest comes from main memory, which a dozen cores saturate. */
+static inline double fsl_memory_seconds(double bytes, double footprint, int threads)
 {
-    return bytes / 2e10 * FSL_MAX(1, threads / 12.0);
+    const double cache_bytes = 8e6;
+    const double cache_rate = 24e9;
+    const double memory_rate = 13e9;
+    double cached = FSL_MIN(1, cache_bytes / FSL_MAX(footprint, 1));
+    return bytes * (cached / cache_rate + (1 - cached) / memory_rate * FSL_MAX(1, threads / 12.0));
+}
+
+/* For all the threads to pass once over `bytes`. */
+static inline double fsl_pass_seconds(double bytes, int threads)
+{
+    return fsl_call_seconds(threads) + fsl_memory_seconds(bytes / threads, bytes, threads);
 }
 
 #endif

@@ -47,8 +47,10 @@ static inline float *fsl_element_at(fsl_images images, int image, int64_t i)
 }
 
 /* Runs its statement for each image `n` and each element `i` of that image. */
+// NOLINTBEGIN(bugprone-macro-parentheses): they are names to declare
 #define FSL_EACH_ELEMENT(extent, n, i)                                                                       \
     for (int n = 0; (n) < (extent).images; (n)++)                                                            \
         for (int64_t i = 0; (i) < (int64_t)(extent).pixels * (extent).channels; (i)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

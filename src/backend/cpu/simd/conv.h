@@ -114,7 +114,13 @@ INLINE double product_seconds(double rows, double columns, double inner)
     return FSL_CYCLE_SECONDS * FMA_CYCLES * rows * columns / LANES * (inner + 3);
 }
 
-/* The modelled time of work that takes `cycles` for each 16 floats. */
+/* For one of a split's workers to stream its `floats` of weights or sums, of which there are `all`. */
+INLINE double weights_seconds(double floats, double all, split parts)
+{
+    return fsl_memory_seconds(sizeof(float) * floats, sizeof(float) * all, worker_count(parts));
+}
+
+/* The modelled time of work that takes `cycles` for each vector. */
 INLINE double lines_seconds(double floats, double cycles)
 {
     return FSL_CYCLE_SECONDS * FMA_CYCLES * floats / LANES * cycles;

@@ -110,9 +110,10 @@ static double worker_seconds(const conv_task *task, split parts)
     double depth = (double)s.panel_floats / PANEL;
     double weights = depth * columns;
     double written = (double)rows * phases * columns;
-    return product_seconds((double)rows, columns, depth) + lines_seconds((double)rows * (depth + 64), 4) +
-           lines_seconds(written, 8) + lines_seconds((double)blocks * weights, task->lean ? 10 : 2) +
-           fsl_memory_seconds(sizeof(float) * weights, worker_count(parts)) / 2;
+    double packing = !task->lean ? 2 : task->problem.direction == FSL_CONV_FORWARD ? 12 : 9;
+    return product_seconds((double)rows, columns, depth) + lines_seconds((double)rows * (depth + 180), 3.5) +
+           lines_seconds(written, 9) + lines_seconds((double)blocks * weights, packing) +
+           weights_seconds(weights, depth * s.targets, parts) / 4;
 }
 
 static split split_of(const conv_task *task, const shape *s)
@@ -130,7 +131,7 @@ static void direct_cost(fsl_conv_cost *out, const conv_task *task)
     out->seconds = worker_seconds(task, parts);
     if (task->lean) return;
     out->packed_bytes = fsl_size_mul(s.panel_floats, sizeof(float) * panel_count(s.targets));
-    out->pack_seconds = fsl_memory_seconds(2.0 * (double)out->packed_bytes / task->threads, task->threads);
+    out->pack_seconds = fsl_pass_seconds(2.0 * (double)out->packed_bytes, task->threads);
 }
 
 /* Packs the weights for some `elements` of a phase's patches. */

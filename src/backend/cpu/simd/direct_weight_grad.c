@@ -44,8 +44,8 @@ static double worker_seconds(const conv_task *task, split parts)
     double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.depth, LANES));
     double spare = parts.rows > 1 ? lines_seconds(outs * columns, 20) + fsl_call_seconds(task->threads) : 0;
     return product_seconds(outs, columns, (double)(pixels + 8 * blocks)) +
-           lines_seconds((double)pixels * (columns + outs), 6) +
-           fsl_memory_seconds(sizeof(float) * outs * columns, worker_count(parts)) + spare;
+           lines_seconds((double)pixels * (columns + outs + 80), 6) +
+           weights_seconds(outs * columns, (double)s.outs * s.depth, parts) / 2 + spare;
 }
 
 static split split_of(const conv_task *task, const shape *s)

@@ -2,14 +2,18 @@
 
 #include "base/numbers.h"
 
+enum { ROWS_AHEAD = 16 };
+
 /* Of at most LANES rows and columns. `kept` lanes of each new row are stored; those past `rows` are 0. */
 INLINE void transpose_square(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row, int rows,
                              int columns, int kept)
 {
     vec square[LANES];
     UNROLLED
-    for (int r = 0; r < LANES; r++)
+    for (int r = 0; r < LANES; r++) {
         square[r] = r < rows ? vec_load_some(from + r * from_row, columns) : vec_all(0);
+        if (r < rows) prefetch_past(from + r * from_row, LINE_FLOATS);
+    }
     vec_transpose(square);
     UNROLLED
     for (int c = 0; c < LANES; c++)
@@ -43,9 +47,12 @@ void pack_panel(float *to, const float *from, ptrdiff_t from_row, bool transpose
         transpose_padded(to, PANEL, from, from_row, columns, rows, PANEL);
         return;
     }
+
     for (ptrdiff_t r = 0; r < rows; r++)
-        for (int c = 0; c < columns; c += LANES)
+        for (int c = 0; c < columns; c += LANES) {
             vec_store(to + r * PANEL + c, vec_load_some(from + r * from_row + c, columns - c));
+            prefetch_past(from + r * from_row + c, ROWS_AHEAD * from_row);
+        }
 }
 
 void pack_tap(float *to, const fsl_conv_problem *problem, const float *plain, int tap, fsl_range sources,

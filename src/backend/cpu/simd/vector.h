@@ -48,10 +48,12 @@ enum { PANEL = PANEL_VECTORS * LANES, LINE_BYTES = 64, LINE_FLOATS = 16 };
 #define UNROLLED _Pragma("GCC unroll 16")
 
 /* Over the vectors of a panel that is `width` floats wide. It unrolls, so arrays of them can be registers. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `v` is a name to declare
 #define FSL_EACH_VECTOR(v, width)                                                                            \
     UNROLLED                                                                                                 \
     for (int v = 0; (v) < PANEL_VECTORS; (v)++)                                                              \
         if ((v)*LANES < (width))
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef float vec_in_memory __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -141,7 +143,7 @@ INLINE vec vec_max(vec a, vec b)
 #elif defined(FSL_SIMD_AVX2)
     return _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
 #else
-    return vec_select((a > b) | (a != a), a, b); // NOLINT(misc-redundant-expression)
+    return vec_select((a > b) | (a != a), a, b); // NOLINT(misc-redundant-expression): a test for NaN
 #endif
 }
 

@@ -54,12 +54,14 @@ static double worker_seconds(const conv_task *task, split parts)
     double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.targets, LANES));
     double filters = (double)blocks * s.sources * columns;
     double products = product_seconds((double)tiles * s.grid.needed_positions, columns, s.sources);
-    double weights =
-        task->lean ? lines_seconds(filters, 250)
-                   : fsl_memory_seconds(sizeof(float) * FILTER_POSITIONS * filters, worker_count(parts));
-    return (task->lean ? products + weights : FSL_MAX(products, weights) + 0.1 * weights) +
-           lines_seconds((double)tiles * (double)fsl_round_up(s.sources, LANES), 300) +
-           lines_seconds((double)tiles * columns, 250);
+    double transforms = lines_seconds(
+        (double)tiles * s.grid.positions * (8.5 * (double)fsl_round_up(s.sources, LANES) + 7.5 * columns), 1);
+    if (task->lean)
+        return products + transforms +
+               lines_seconds(filters, task->problem.direction == FSL_CONV_FORWARD ? 480 : 350);
+    double used = s.grid.needed_filter_positions;
+    double weights = weights_seconds(used * filters, used * s.sources * s.targets, parts);
+    return FSL_MAX(products, 0.6 * weights) + 0.1 * weights + transforms;
 }
 
 static split split_of(const conv_task *task, const shape *s)
@@ -77,7 +79,7 @@ static void winograd_cost(fsl_conv_cost *out, const conv_task *task)
     if (task->lean) return;
     out->packed_bytes =
         fsl_size_mul(s.weights.position, sizeof(float) * FILTER_POSITIONS * panel_count(s.targets));
-    out->pack_seconds = fsl_memory_seconds(2.0 * (double)out->packed_bytes / task->threads, task->threads);
+    out->pack_seconds = fsl_pass_seconds(1.8 * (double)out->packed_bytes, task->threads);
 }
 
 enum { FILTER_ROWS = 16 };

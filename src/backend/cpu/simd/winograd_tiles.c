@@ -17,6 +17,8 @@ tiling tiling_of(int height, int width, int stride)
     grid.positions = grid.points * grid.points;
     grid.needed_positions = (grid.points - (double)stride * spare_rows / grid.down) *
                             (grid.points - (double)stride * spare_columns / grid.across);
+    grid.needed_filter_positions =
+        stride > 1 ? FILTER_POSITIONS : FSL_MIN(POINTS, height + 2) * FSL_MIN(POINTS, width + 2);
     return grid;
 }
 

@@ -27,7 +27,8 @@ typedef struct {
     int top, left;     /* where the first starts: 0 or -1 */
     int per_image;
     int points, positions;
-    double needed_positions; /* by a tile, on average */
+    double needed_positions;     /* by a tile, on average */
+    int needed_filter_positions; /* by any tile */
 } tiling;
 
 tiling tiling_of(int height, int width, int stride) SIMD_SYMBOL(tiling_of);

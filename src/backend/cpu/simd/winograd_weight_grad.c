@@ -55,12 +55,12 @@ static double worker_seconds(const conv_task *task, split parts)
     double filters = (double)blocks * outs * columns;
     double products = product_seconds(
         outs, columns, (double)tiles * s.grid.needed_positions + 5.0 * s.grid.positions * (double)blocks);
-    double sums = task->lean
-                      ? lines_seconds(filters, 200)
-                      : fsl_memory_seconds(sizeof(float) * FILTER_POSITIONS * filters, worker_count(parts));
-    return (task->lean ? products + sums : FSL_MAX(products, sums) + 0.2 * sums) +
-           lines_seconds((double)tiles * columns, 300) +
-           lines_seconds((double)tiles * (double)fsl_round_up(outs, LANES), 200);
+    double transforms = lines_seconds(
+        (double)tiles * s.grid.positions * (8 * columns + 5.5 * (double)fsl_round_up(outs, LANES)), 1);
+    if (task->lean) return products + transforms + lines_seconds(filters, 240);
+    double used = s.grid.needed_filter_positions;
+    double sums = weights_seconds(used * filters, used * s.ins * s.outs * parts.rows, parts);
+    return FSL_MAX(products, 0.7 * sums) + 0.15 * sums + transforms;
 }
 
 /* The copies must not depend on the call's size, so the packed form is split as for a typical call. */
@@ -89,7 +89,7 @@ static void weight_grad_cost(fsl_conv_cost *out, const conv_task *task)
     out->seconds = worker_seconds(task, parts);
     if (task->lean) return;
     out->packed_bytes = fsl_size_mul(copy_floats(&s), sizeof(float) * parts.rows);
-    out->pack_seconds = fsl_memory_seconds(1.5 * (double)out->packed_bytes / task->threads, task->threads);
+    out->pack_seconds = fsl_pass_seconds(1.4 * (double)out->packed_bytes, task->threads);
 }
 
 INLINE void to_taps(vec taps[TAPS], const vec points[POINTS], bool strided)
