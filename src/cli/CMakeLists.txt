@@ -1,12 +1,21 @@
+# A library of its own, so that its test and its fuzzer need no back end.
+add_library(fsl_config STATIC
+  config.c
+  config_resolve.c
+  config_saved.c
+  settings.c
+  settings_lookup.c
+  settings_numbers.c
+  settings_texts.c
+)
+target_link_libraries(fsl_config PUBLIC fsl_base PRIVATE fsl_data)
+
 # version.c asks each of these for its version.
 pkg_check_modules(VERSIONED REQUIRED IMPORTED_TARGET libpng libjpeg libtiff-4 libutf8proc yaml-0.1 libzip zlib)
 
 file(GLOB commands CONFIGURE_DEPENDS command_*.c)
 add_library(fsl_cli STATIC
   ${commands}
-  config.c
-  config_resolve.c
-  config_saved.c
   frame.c
   help.c
   forecast.c
@@ -18,17 +27,13 @@ add_library(fsl_cli STATIC
   run_result.c
   saved_model.c
   score.c
-  settings.c
-  settings_lookup.c
-  settings_numbers.c
-  settings_texts.c
   sources.c
   sweep_flags.c
   sweep_measure.c
   version.c
 )
 target_compile_definitions(fsl_cli PUBLIC FSL_VERSION="${PROJECT_VERSION}" FSL_DESCRIPTION="${PROJECT_DESCRIPTION}")
-target_link_libraries(fsl_cli PRIVATE PkgConfig::VERSIONED)
+target_link_libraries(fsl_cli PUBLIC fsl_config PRIVATE PkgConfig::VERSIONED)
 foreach(part IN LISTS FSL_PARTS)
   if(TARGET fsl_${part} AND NOT part STREQUAL cli)
     target_link_libraries(fsl_cli PUBLIC fsl_${part})

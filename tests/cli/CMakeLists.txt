@@ -1,4 +1,4 @@
-fsl_add_test(config fsl_cli)
+fsl_add_test(config fsl_config)
 fsl_add_test(train_allocations fsl_cli)
 
 # Each test_<name>.sh is the test cli.<name>.
