@@ -38,6 +38,9 @@ find_library(CuDNN_CUBLAS_LIBRARY NAMES cublas libcublas.so.${CUDAToolkit_VERSIO
 find_package_handle_standard_args(CuDNN VERSION_VAR CuDNN_VERSION REQUIRED_VARS
                                   CuDNN_LIBRARY CuDNN_INCLUDE_DIR CuDNN_CUBLAS_LIBRARY CuDNN_CUBLAS_INCLUDE_DIR)
 if(NOT CuDNN_FOUND)
+  # Or a cuDNN that is too old would be kept after CUDNN_ROOT has been set.
+  unset(CuDNN_INCLUDE_DIR CACHE)
+  unset(CuDNN_LIBRARY CACHE)
   return()
 endif()
 

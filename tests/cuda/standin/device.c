@@ -24,31 +24,31 @@ static struct {
         int kind;
     } seen[256];
     size_t seen_count;
-} device;
+} board;
 
 bool standin_reversed(void)
 {
-    return device.reversed;
+    return board.reversed;
 }
 
 const char *standin_card_json(void)
 {
-    return device.json;
+    return board.json;
 }
 
 size_t standin_card_bytes(void)
 {
-    return device.card.memory_bytes;
+    return board.card.memory_bytes;
 }
 
 size_t standin_held_by_others(void)
 {
-    return device.held;
+    return board.held;
 }
 
 bool standin_has_context(void)
 {
-    return device.has_context;
+    return board.has_context;
 }
 
 void *standin_alloc(size_t bytes)
@@ -78,11 +78,11 @@ bool standin_enter(const char *call)
 
 bool standin_enter_once(const char *call, int kind)
 {
-    for (size_t i = 0; i < device.seen_count; i++)
-        if (device.seen[i].call == call && device.seen[i].kind == kind) return true;
-    if (device.seen_count == FSL_COUNT(device.seen)) abort();
-    device.seen[device.seen_count].call = call;
-    device.seen[device.seen_count++].kind = kind;
+    for (size_t i = 0; i < board.seen_count; i++)
+        if (board.seen[i].call == call && board.seen[i].kind == kind) return true;
+    if (board.seen_count == FSL_COUNT(board.seen)) abort();
+    board.seen[board.seen_count].call = call;
+    board.seen[board.seen_count++].kind = kind;
     return standin_enter(call);
 }
 
@@ -96,63 +96,63 @@ static bool read_settings(void)
 {
     fsl_error err;
     const char *order = setting("STANDIN_ORDER", "forward");
-    device.reversed = strcmp(order, "reverse") == 0;
-    return STANDIN_RULE(device.reversed || strcmp(order, "forward") == 0, "no such order: %s", order) &&
-           STANDIN_RULE(fsl_card_load(&device.card, &device.json, setting("STANDIN_CARD", "h100"), &err),
-                        "%s", err.message) &&
-           STANDIN_RULE(fsl_parse_bytes(&device.card.memory_bytes, setting("STANDIN_MEMORY", "16 GiB")) &&
-                            fsl_parse_bytes(&device.held, setting("STANDIN_HELD", "0")),
+    board.reversed = strcmp(order, "reverse") == 0;
+    return STANDIN_RULE(board.reversed || strcmp(order, "forward") == 0, "no such order: %s", order) &&
+           STANDIN_RULE(fsl_card_load(&board.card, &board.json, setting("STANDIN_CARD", "h100"), &err), "%s",
+                        err.message) &&
+           STANDIN_RULE(fsl_parse_bytes(&board.card.memory_bytes, setting("STANDIN_MEMORY", "16 GiB")) &&
+                            fsl_parse_bytes(&board.held, setting("STANDIN_HELD", "0")),
                         "STANDIN_MEMORY and STANDIN_HELD are sizes");
 }
 
 /* The back end's first call, so the device starts afresh here. */
 cudaError_t cudaGetDeviceCount(int *count)
 {
-    free(device.json);
-    memset(&device, 0, sizeof device);
+    free(board.json);
+    memset(&board, 0, sizeof board);
     standin = (standin_state){.failing_call = standin.failing_call, .live_objects = standin.live_objects};
     if (!read_settings() || !standin_enter(__func__)) return cudaErrorUnknown;
     *count = 1;
     return cudaSuccess;
 }
 
-static cudaError_t enter_device(const char *call, int index)
+static cudaError_t enter_device(const char *call, int device)
 {
     if (!standin_enter(call)) return cudaErrorUnknown;
-    return index == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+    return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
-cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int index)
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     *prop = (struct cudaDeviceProp){
         .name = "stand-in, not a GPU",
-        .major = device.card.version / 100,
-        .minor = device.card.version % 100 / 10,
+        .major = board.card.version / 100,
+        .minor = board.card.version % 100 / 10,
         .multiProcessorCount = MULTIPROCESSORS,
-        .memoryBusWidth = device.card.memory_bus_bits,
-        .totalGlobalMem = device.card.memory_bytes,
+        .memoryBusWidth = board.card.memory_bus_bits,
+        .totalGlobalMem = board.card.memory_bytes,
     };
-    return enter_device(__func__, index);
+    return enter_device(__func__, device);
 }
 
-cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int index)
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
 {
     if (attr != cudaDevAttrClockRate && attr != cudaDevAttrMemoryClockRate) return cudaErrorInvalidValue;
-    *value = attr == cudaDevAttrClockRate ? device.card.clock_khz : device.card.memory_clock_khz;
-    return enter_device(__func__, index);
+    *value = attr == cudaDevAttrClockRate ? board.card.clock_khz : board.card.memory_clock_khz;
+    return enter_device(__func__, device);
 }
 
-cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int index)
+cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
 {
     snprintf(pciBusId, (size_t)len, "0000:01:00.0");
-    return enter_device(__func__, index);
+    return enter_device(__func__, device);
 }
 
-cudaError_t cudaSetDevice(int index)
+cudaError_t cudaSetDevice(int device)
 {
-    if (device.held + STANDIN_CONTEXT_BYTES > device.card.memory_bytes) return cudaErrorMemoryAllocation;
-    device.has_context = true;
-    return enter_device(__func__, index);
+    if (board.held + STANDIN_CONTEXT_BYTES > board.card.memory_bytes) return cudaErrorMemoryAllocation;
+    board.has_context = true;
+    return enter_device(__func__, device);
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion)

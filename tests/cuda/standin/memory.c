@@ -115,10 +115,10 @@ void standin_check_argument(const void *argument, size_t bytes)
     }
 }
 
-cudaError_t cudaMemGetInfo(size_t *unused, size_t *total)
+cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
 {
     if (!standin_enter(__func__)) return cudaErrorUnknown;
-    *unused = free_bytes();
+    *free = free_bytes();
     *total = standin_card_bytes();
     return cudaSuccess;
 }
