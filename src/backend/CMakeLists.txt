@@ -10,3 +10,8 @@ endif()
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
   add_subdirectory(cuda)
 endif()
+
+if(FSL_SANITIZE)
+  target_sources(fsl_backend PRIVATE leak_suppressions.c)
+  target_link_options(fsl_backend INTERFACE LINKER:--undefined=__lsan_default_suppressions)
+endif()
