@@ -98,21 +98,35 @@ static bool fill(fsl_backend *be, void *to, uint8_t byte, size_t bytes, fsl_erro
 }
 
 #define COUNTED_KERNELS(X)                                                                                   \
-    X(unpack, unpack)                                                                                        \
-    X(copy, unary) X(transpose, unary) X(normalize, normalize) X(activation_grad, activation_grad)           \
-        X(add_moments, moments) X(finish_moments, finish_moments) X(add_norm_sums, norm_grad)                \
-            X(finish_norm_sums, finish_norm_sums) X(norm_grad, norm_grad) X(max_pool, pool)                  \
-                X(max_pool_grad, pool) X(average_pool, unary) X(average_pool_grad, unary) X(matmul, matmul)  \
-                    X(proto_logits, proto) X(proto_grad, proto) X(cross_entropy, cross_entropy)              \
-                        X(fold_gradient, optimizer) X(update_weights, optimizer)
+    X(unpack, unpack);                                                                                       \
+    X(copy, unary);                                                                                          \
+    X(transpose, unary);                                                                                     \
+    X(normalize, normalize);                                                                                 \
+    X(activation_grad, activation_grad);                                                                     \
+    X(add_moments, moments);                                                                                 \
+    X(finish_moments, finish_moments);                                                                       \
+    X(add_norm_sums, norm_grad);                                                                             \
+    X(finish_norm_sums, finish_norm_sums);                                                                   \
+    X(norm_grad, norm_grad);                                                                                 \
+    X(max_pool, pool);                                                                                       \
+    X(max_pool_grad, pool);                                                                                  \
+    X(average_pool, unary);                                                                                  \
+    X(average_pool_grad, unary);                                                                             \
+    X(matmul, matmul);                                                                                       \
+    X(proto_logits, proto);                                                                                  \
+    X(proto_grad, proto);                                                                                    \
+    X(cross_entropy, cross_entropy);                                                                         \
+    X(fold_gradient, optimizer);                                                                             \
+    X(update_weights, optimizer)
 
 #define DEFINE_COUNTED(name, arguments)                                                                      \
     static bool counted_##name(fsl_backend *be, const fsl_##arguments##_args *args, fsl_error *err)          \
     {                                                                                                        \
         calls++;                                                                                             \
         return plain.kernels->name(be, args, err);                                                           \
-    }
-COUNTED_KERNELS(DEFINE_COUNTED)
+    }                                                                                                        \
+    _Static_assert(1, "takes the semicolon")
+COUNTED_KERNELS(DEFINE_COUNTED);
 
 fsl_backend *quirky_device_open(uint64_t seed)
 {
@@ -122,8 +136,8 @@ fsl_backend *quirky_device_open(uint64_t seed)
     device_seed = seed;
     plain = *be;
     kernels = *be->kernels;
-#define USE_COUNTED(name, arguments) kernels.name = counted_##name;
-    COUNTED_KERNELS(USE_COUNTED)
+#define USE_COUNTED(name, arguments) kernels.name = counted_##name
+    COUNTED_KERNELS(USE_COUNTED);
     kernels.conv_prepare = conv_prepare;
     kernels.conv_run = conv_run;
     kernels.conv_finish = conv_finish;

@@ -2,6 +2,8 @@
 
 One flipped ReLU moves a float32 gradient by far more than rounding does. So the reference takes our ReLU
 masks and pool winners, and asserts that they differ from its own only at near ties.
+
+The deep networks, and the stand-in, are slow and try few plans. With FSL_THOROUGH set they try them all.
 """
 
 import os
@@ -20,11 +22,14 @@ from torch_networks import backbone, prototypical_logits  # noqa: E402
 
 BUILD = Path(os.environ.get("FSL_BUILD_DIR", ROOT / "build"))
 STAND_IN = BUILD / "tests/cuda/standin/standin.so"
+THOROUGH = "FSL_THOROUGH" in os.environ
 TOLERANCE = 1e-3
 NEAR_TIE = 1e-3  # of the layer's root mean square
 PLANS = ("naive", "inplace", "reuse", "fast", "balanced", "between", "min")
 MEAN, STD, CLASSES = 0.45, 0.25, 5
 WAYS, SHOTS, QUERIES, BATCH = 3, 2, 1, 7
+
+torch.set_num_threads(1)
 
 
 @dataclass
@@ -42,6 +47,8 @@ class Case:
 
     @property
     def lr(self):
+        if self.model == "resnet50":
+            return 3e-5  # its first gradients are so large that a step of 1e-3 is chaotic in any precision
         return 1e-3 if self.optimizer == "sgd" else 2e-5
 
     @property
@@ -284,7 +291,8 @@ STAND_IN_CASES = [
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_plan_trains_as_pytorch_does(case):
-    plans = compare(case, PLANS, "cpu")
+    deep = case.model in ("resnet34", "resnet50")
+    plans = compare(case, ("reuse", "min") if deep and not THOROUGH else PLANS, "cpu")
     assert plans["min"]["arithmetic_ratio"] > 1
     assert any(plan["ragged_passes"] > 0 for plan in plans.values())
 
@@ -292,7 +300,7 @@ def test_every_plan_trains_as_pytorch_does(case):
 @pytest.mark.skipif(not STAND_IN.exists(), reason="the GPU stand-in was not built")
 @pytest.mark.parametrize("case", STAND_IN_CASES, ids=str)
 def test_the_cuda_back_end_does_too_on_the_stand_in(case):
-    plans = PLANS if case.model == "conv4" or "FSL_THOROUGH" in os.environ else ("between",)
+    plans = PLANS if case.model == "conv4" or THOROUGH else ("between",)
     compare(case, plans, "cuda")
 
 
