@@ -137,6 +137,7 @@ TEST(lists_as_people_save_them_give_one_set)
         {"l.csv",
          "Pets, \"2024,,\n\n,label,note,filename\n0,cat,\"a, \"\"b\"\"\nc\",cat\\1.png\n1,dog,,dog\\2.png\n"
          ",label,note,filename\n2,cat,,cat\\3.png\n3,cat,,cat/.DS_Store\n"},
+        {"l.csv", "filename,label\n.\\cat\\1.png,cat\ncat\\3.png,cat\n.\\dog\\2.png,dog\ndog\\._2.png,dog\n"},
         {"l.txt", "label\tfilename\ncat\tcat/1.png\ncat\tcat/3.png\ndog\tdog/2.png\n"},
         {"l.txt", "# pets\n\ndog\\\r\n \"./cat/\" \n"},
         {"l.json", "{\"class_names\": [\"dog\", \"cat\"], \"class_roots\": [\"./r/dog\", \"r\\\\cat\"]}"},

@@ -100,7 +100,7 @@ static void release(path_list *list)
 static bool add_entry(walk *w, const char *path, const struct dirent *entry, fsl_error *err)
 {
     if (fsl_name_is_litter(entry->d_name))
-        return fsl_builder_omit(w->builder, FSL_OMITTED_STRAY, path, "it is hidden, or the system's", err);
+        return fsl_builder_omit(w->builder, FSL_OMITTED_STRAY, path, FSL_LITTER_REASON, err);
     if (entry->d_type == DT_REG || !fsl_path_is_folder(path))
         return fsl_builder_image(w->builder, path, 0, err);
     if (w->kind == FSL_WALK_TOP)

@@ -15,5 +15,6 @@ bool fsl_folder_walk(fsl_builder *builder, const char *top, fsl_walk_kind kind, 
 
 /* Hidden files, and what desktops, archivers and file servers leave about. */
 bool fsl_name_is_litter(const char *name);
+#define FSL_LITTER_REASON "it is hidden, or the system's"
 
 #endif

@@ -86,15 +86,21 @@ static const char *why_not_found(const listing *list, const char *path)
                : "it is listed and not found; set data.root to the folder that holds it";
 }
 
+static const char *last_name(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && !strchr("/\\", name[-1]))
+        name--;
+    return name;
+}
+
 static bool add_entry(void *context, const fsl_list_entry *entry, fsl_error *err)
 {
     listing *list = context;
     fsl_builder *builder = list->builder;
     list->names_folders = entry->is_folder;
-    const char *slash = strrchr(entry->path, '/');
-    if (!entry->is_folder && fsl_name_is_litter(slash ? slash + 1 : entry->path))
-        return fsl_builder_omit(builder, FSL_OMITTED_STRAY, entry->path, "it is hidden, or the system's",
-                                err);
+    if (!entry->is_folder && fsl_name_is_litter(last_name(entry->path)))
+        return fsl_builder_omit(builder, FSL_OMITTED_STRAY, entry->path, FSL_LITTER_REASON, err);
     char found[PATH_MAX];
     if (!look_up(found, list, entry->path))
         return fsl_builder_omit(builder, FSL_OMITTED_UNREADABLE, entry->path,
