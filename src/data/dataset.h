@@ -71,7 +71,7 @@ typedef struct {
     void *context;
 } fsl_verify_progress;
 
-/* Decodes each file in full, and omits those that fail as if their headers had. No image may be left. */
+/* Decodes each file in full, and omits those that fail as if their headers had. That can empty the set. */
 bool fsl_dataset_verify(fsl_dataset *set, int threads, fsl_verify_progress progress, fsl_error *err);
 
 /* Files and folders as a set with no classes, in the order given; a folder's files are sorted and its

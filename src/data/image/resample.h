@@ -7,7 +7,7 @@
 #include "data/image/scratch.h"
 
 /* The upright source is scaled to `height` × `width`, and the target shows the part that starts at `top`,
- * `left`. What lies outside the scaled image is black. The two overlap. */
+ * `left`. What lies outside the scaled image is black; at least one pixel must lie inside it. */
 typedef struct {
     int64_t height, width, top, left;
 } fsl_framing;

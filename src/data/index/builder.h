@@ -1,4 +1,4 @@
-/* Collects a data set's classes and images in any order, and puts them in the set's. */
+/* Collects a data set's classes and images in any order, and sorts them as fsl_dataset promises. */
 #ifndef FSL_DATA_INDEX_BUILDER_H
 #define FSL_DATA_INDEX_BUILDER_H
 
