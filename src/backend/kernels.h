@@ -199,6 +199,12 @@ typedef struct {
 
 typedef enum { FSL_OPTIMIZER_SGD, FSL_OPTIMIZER_ADAM, FSL_OPTIMIZER_ADAMW } fsl_optimizer_kind;
 
+/* The arrays of state that it keeps beside the weights. */
+static inline int fsl_optimizer_slots(fsl_optimizer_kind kind)
+{
+    return kind == FSL_OPTIMIZER_SGD ? 1 : 2;
+}
+
 /* PyTorch's formulas, in two halves. The state starts at 0.
  * fold_gradient: g = grad + weight_decay * weights (AdamW: g = grad). SGD: first = momentum * first + g.
  *   Adam: first += (1 - momentum) (g - first); second += (1 - beta2) (g g - second).

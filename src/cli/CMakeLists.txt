@@ -22,6 +22,7 @@ add_library(fsl_cli STATIC
   inference.c
   job.c
   job_fit.c
+  job_host.c
   job_report.c
   run_folder.c
   run_result.c

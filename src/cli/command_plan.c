@@ -112,18 +112,19 @@ static bool plot(const fsl_job *job, const char *path, fsl_error *err)
 static bool run_plan(fsl_call *call, fsl_error *err)
 {
     const char *plot_path = fsl_call_flag(call, "--plot");
-    char *model_text;
+    fsl_forecast forecast;
     fsl_job job = {0};
     fsl_plan_summary summary = {0};
     alternative plans[FSL_PLAN_KIND_COUNT];
-    bool ok = fsl_forecast_settle(&call->config, &model_text, err) &&
-              fsl_forecast_open(&job, &call->config, model_text, fsl_call_flag(call, "--gpu"), err) &&
+    bool ok = fsl_forecast_settle(&forecast, &call->config, err) &&
+              fsl_forecast_open(&job, &forecast, &call->config, forecast.model_text,
+                                fsl_call_flag(call, "--gpu"), err) &&
               weigh_alternatives(&job, plans, err) &&
               fsl_plan_summarize(&summary, job.plan, &job.backend->costs, err) &&
               report(call, &job, &summary, plans, err) && (!plot_path || plot(&job, plot_path, err));
     free(summary.layers);
     fsl_job_close(&job);
-    free(model_text);
+    fsl_forecast_release(&forecast);
     return ok;
 }
 

@@ -1,7 +1,6 @@
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "base/numbers.h"
 #include "base/text.h"
 #include "cli/forecast.h"
 #include "cli/sweep_flags.h"
@@ -21,6 +20,7 @@ typedef struct {
     fsl_call *call;
     fsl_sweep_flags flags;
     int steps;
+    fsl_forecast forecast;
     subject subjects[2];
     fsl_sweep sweep;
     json_t *rows; /* with --json: one for each row of each series, in order */
@@ -69,11 +69,11 @@ static bool plan_subject(sweeper *s, int side, fsl_error *err)
     subject *own = &s->subjects[side];
     const fsl_config *config = &own->config;
     fsl_job job;
-    bool ok = fsl_forecast_open(&job, config, own->model_text, fsl_call_flag(s->call, "--gpu"), err) &&
+    bool ok = fsl_forecast_open(&job, &s->forecast, config, own->model_text, fsl_call_flag(s->call, "--gpu"),
+                                err) &&
               plan_rows(s, &job, side, err);
     if (ok) {
-        s->sweep.limit_bytes =
-            config->memory.budget ? FSL_MIN(config->memory.budget, job.memory.free) : job.memory.free;
+        s->sweep.limit_bytes = fsl_job_room(&job, 0);
         snprintf(s->sweep.title, sizeof s->sweep.title, "%s peak memory of a step at %dx%d, on %s",
                  job.backend->predicted ? "Predicted" : "Planned", config->data.image_size.height,
                  config->data.image_size.width, job.backend->description);
@@ -89,6 +89,10 @@ static bool measure_series(sweeper *s, fsl_sweep_series *series, fsl_error *err)
     subject *own = &s->subjects[series->is_reference];
     for (fsl_sweep_row *row = series->rows; row < series->rows + s->sweep.row_count; row++) {
         if (!row->fits) continue;
+        if (!fsl_job_require_variance(own->graph, row->batch, err)) {
+            fsl_warn("%s is not measured: %s", fsl_batch_text(row->batch).text, err->message);
+            continue;
+        }
         fsl_note("measuring %s, %s, %s", series->model, fsl_plan_kind_name(series->request.kind),
                  fsl_batch_text(row->batch).text);
         fsl_config_set_batch(&own->config, row->batch);
@@ -161,11 +165,11 @@ static bool publish(sweeper *s, fsl_error *err)
            (s->rows ? complete_json(s, err) : print(s, err));
 }
 
-static bool prepare(sweeper *s, const char *model_text, fsl_error *err)
+static bool prepare(sweeper *s, fsl_error *err)
 {
     fsl_call *call = s->call;
     const char *reference = fsl_call_flag(call, "--reference");
-    s->subjects[MODEL] = (subject){.config = call->config, .model_text = model_text};
+    s->subjects[MODEL] = (subject){.config = call->config, .model_text = s->forecast.model_text};
     s->subjects[REFERENCE] = (subject){.config = call->config};
     s->subjects[REFERENCE].config.model.name = (char *)reference;
     s->sweep = (fsl_sweep){.series_count = s->flags.plan_count * (reference ? 2 : 1),
@@ -202,16 +206,14 @@ static bool run_sweep(fsl_call *call, fsl_error *err)
         !fsl_call_integer(&s.steps, call, "--steps", 2, 10000, err))
         return false;
     fsl_config_set_batch(&call->config, s.flags.batches[0]);
-    char *model_text;
-    bool ok = fsl_forecast_settle(&call->config, &model_text, err) && prepare(&s, model_text, err) &&
-              carry_out(&s, err);
+    bool ok = fsl_forecast_settle(&s.forecast, &call->config, err) && prepare(&s, err) && carry_out(&s, err);
     fsl_output_discard(&s.csv);
     fsl_output_discard(&s.plot);
     json_decref(s.rows);
     free(s.sweep.series);
     fsl_graph_free(s.subjects[MODEL].graph);
     fsl_graph_free(s.subjects[REFERENCE].graph);
-    free(model_text);
+    fsl_forecast_release(&s.forecast);
     return ok;
 }
 

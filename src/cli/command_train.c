@@ -3,13 +3,11 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "base/numbers.h"
 #include "cli/command.h"
 #include "cli/run_result.h"
 #include "cli/saved_model.h"
 #include "cli/sources.h"
 #include "engine/interrupt.h"
-#include "engine/parameter_io.h"
 
 typedef struct {
     fsl_call *call;
@@ -49,7 +47,7 @@ static bool open_start(run *r, fsl_error *err)
 
 static bool list_classes(run *r, fsl_error *err)
 {
-    if (strcmp(fsl_config_choice(r->config, &r->config->model.head), "linear") != 0) return true;
+    if (r->config->model.head != FSL_HEAD_LINEAR) return true;
     const fsl_dataset *set = r->sources.sets[FSL_SET_TRAIN];
     if (!(r->class_names = fsl_calloc(set->class_count, sizeof *r->class_names, err))) return false;
     r->classes = (int)set->class_count;
@@ -99,39 +97,19 @@ static fsl_evaluation_settings evaluation_of(const run *r, fsl_set_role role)
     };
 }
 
-/* The training loader runs throughout; an evaluation and a save take turns beside it. */
-static bool count_host_bytes(fsl_job_options *options, const run *r, fsl_error *err)
-{
-    fsl_batch_shape batch;
-    fsl_graph *graph;
-    if (!fsl_job_batch(&batch, r->config, err) || !fsl_job_graph(&graph, r->config, options, err))
-        return false;
-    size_t beside = fsl_parameter_io_bytes(graph);
-    for (fsl_set_role role = FSL_SET_VAL; role < FSL_SET_COUNT; role++) {
-        if (!r->sources.sets[role]) continue;
-        fsl_evaluation_settings settings = evaluation_of(r, role);
-        size_t bytes =
-            fsl_evaluation_host_bytes(r->sources.sets[role], &settings, batch.images, graph->feature_width);
-        beside = FSL_MAX(beside, bytes);
-    }
-    fsl_loader_settings loading = fsl_sources_training_loader(r->config);
-    options->host_bytes =
-        fsl_size_add(fsl_loader_host_bytes(&loading, r->sources.sets[FSL_SET_TRAIN]->kind), beside);
-    bool ok = !r->initial || fsl_weights_check(r->initial, graph, err);
-    fsl_graph_free(graph);
-    return ok;
-}
-
 static bool plan(run *r, fsl_error *err)
 {
     const fsl_weights *resumed = r->checkpoint.weights;
     fsl_job_options options = {
         .classes = r->classes,
         .model_text = resumed ? resumed->model_text : fsl_saved_model_text(r->initial, r->config),
+        .sources = &r->sources,
         .tighten = true,
         .preferred = resumed ? &r->checkpoint.plan : NULL,
     };
-    if (!count_host_bytes(&options, r, err) || !fsl_job_open(&r->job, r->config, &options, err) ||
+    if (!fsl_job_open(&r->job, r->config, &options, err) ||
+        (r->initial && !fsl_weights_check(r->initial, r->job.graph, err)) ||
+        !fsl_job_require_variance(r->job.graph, fsl_config_batch(r->config), err) ||
         !fsl_job_require_fit(&r->job, err))
         return false;
     snprintf(r->device, sizeof r->device, "%s; %s plan %016" PRIx64, r->job.backend->description,

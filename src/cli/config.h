@@ -117,6 +117,10 @@ bool fsl_config_load(fsl_config *config, const char *path, const char *const *se
                      fsl_error *err);
 void fsl_config_release(fsl_config *config);
 
+/* The batch that the head trains on. Setting it sets the head too. */
+fsl_batch_shape fsl_config_batch(const fsl_config *config);
+void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch);
+
 /* In these three, `member` is a key's address in `config`: fsl_config_stated(config, &config->eval.ways). */
 bool fsl_config_stated(const fsl_config *config, const void *member); /* in the file or by --set */
 const char *fsl_config_choice(const fsl_config *config, const void *member);

@@ -115,3 +115,22 @@ void fsl_config_warn_of_unused(const fsl_config *config)
         fsl_warn("%s: 'step' has no effect without train.milestones",
                  fsl_config_where(config, &config->train.schedule).text);
 }
+
+fsl_batch_shape fsl_config_batch(const fsl_config *config)
+{
+    if (config->model.head == FSL_HEAD_LINEAR) return (fsl_batch_shape){.images = config->train.batch_size};
+    return (fsl_batch_shape){config->episode.ways * (config->episode.shots + config->episode.queries),
+                             config->episode.ways, config->episode.shots};
+}
+
+void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch)
+{
+    config->model.head = batch.ways ? FSL_HEAD_PROTO : FSL_HEAD_LINEAR;
+    if (batch.ways == 0) {
+        config->train.batch_size = batch.images;
+        return;
+    }
+    config->episode.ways = batch.ways;
+    config->episode.shots = batch.shots;
+    config->episode.queries = fsl_batch_queries(batch);
+}

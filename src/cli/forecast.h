@@ -10,13 +10,19 @@
         .help = "predict for a card that is not here: t4, rtx3060, a100, h100, or an exported description"   \
     }
 
-/* Takes what is at hand from the files that the config names: the defaults in model.weights, and the linear
- * head's classes from data.train. *model_text is NULL, or that weight file's model, for the caller to free.
- */
-bool fsl_forecast_settle(fsl_config *config, char **model_text, fsl_error *err);
+/* What is at hand of the files that a config names. */
+typedef struct {
+    char *model_text;    /* NULL, or the model that model.weights carries */
+    fsl_sources sources; /* none if the data cannot be read */
+} fsl_forecast;
 
-/* As fsl_job_open. `described_card` may be NULL. */
-bool fsl_forecast_open(fsl_job *job, const fsl_config *config, const char *model_text,
-                       const char *described_card, fsl_error *err);
+/* Also gives the config the defaults in model.weights, and a linear head's classes. Release *out whether or
+ * not this succeeds. */
+bool fsl_forecast_settle(fsl_forecast *out, fsl_config *config, fsl_error *err);
+void fsl_forecast_release(fsl_forecast *forecast);
+
+/* As fsl_job_open. `model_text` and `described_card` may be NULL. */
+bool fsl_forecast_open(fsl_job *job, const fsl_forecast *forecast, const fsl_config *config,
+                       const char *model_text, const char *described_card, fsl_error *err);
 
 #endif

@@ -6,35 +6,8 @@
 #include "base/units.h"
 #include "plan/planner.h"
 
-bool fsl_job_batch(fsl_batch_shape *out, const fsl_config *config, fsl_error *err)
-{
-    if (config->model.head == FSL_HEAD_LINEAR) {
-        *out = (fsl_batch_shape){.images = config->train.batch_size};
-        return true;
-    }
-    int64_t images =
-        (int64_t)config->episode.ways * ((int64_t)config->episode.shots + config->episode.queries);
-    if (images > FSL_MAX_BATCH)
-        return fsl_reject(
-            err, "%s: an episode of %lld images passes the limit of %d; lower its ways, shots or queries",
-            fsl_config_where(config, &config->episode.ways).text, (long long)images, FSL_MAX_BATCH);
-    *out = (fsl_batch_shape){(int)images, config->episode.ways, config->episode.shots};
-    return true;
-}
-
-void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch)
-{
-    config->model.head = batch.ways ? FSL_HEAD_PROTO : FSL_HEAD_LINEAR;
-    if (batch.ways == 0) {
-        config->train.batch_size = batch.images;
-        return;
-    }
-    config->episode.ways = batch.ways;
-    config->episode.shots = batch.shots;
-    config->episode.queries = fsl_batch_queries(batch);
-}
-
-bool fsl_job_graph(fsl_graph **out, const fsl_config *config, const fsl_job_options *options, fsl_error *err)
+static bool load_graph(fsl_graph **out, const fsl_config *config, const fsl_job_options *options,
+                       fsl_error *err)
 {
     fsl_graph_options graph = {
         .input = {config->data.image_size.height, config->data.image_size.width, config->data.channels},
@@ -48,22 +21,21 @@ bool fsl_job_graph(fsl_graph **out, const fsl_config *config, const fsl_job_opti
 
 size_t fsl_job_room(const fsl_job *job, size_t host_bytes)
 {
-    return job->memory.free - (job->backend->host_memory ? FSL_MIN(host_bytes, job->memory.free) : 0);
+    size_t room = job->memory.free - (job->backend->host_memory ? FSL_MIN(host_bytes, job->memory.free) : 0);
+    return job->config->memory.budget ? FSL_MIN(room, job->config->memory.budget) : room;
 }
 
 bool fsl_job_plan(fsl_job *job, fsl_batch_shape batch, fsl_plan_request request, fsl_error *err)
 {
     fsl_plan *plan;
     if (!fsl_planner_plan(job->planner, &plan, batch, request, err)) return false;
-    if (job->plan) job->host_bytes = fsl_job_host_bytes_at(job, batch);
+    job->host_bytes = fsl_job_host_bytes_at(job, batch);
     fsl_plan_free(job->plan);
     job->plan = plan;
     job->request = request;
     job->fingerprint = fsl_plan_fingerprint(plan);
     job->peak_bytes = plan->peak_bytes;
-    size_t budget = job->config->memory.budget;
-    job->fits =
-        plan->peak_bytes <= fsl_job_room(job, job->host_bytes) && (!budget || plan->peak_bytes <= budget);
+    job->fits = plan->peak_bytes <= fsl_job_room(job, job->host_bytes);
     return true;
 }
 
@@ -76,10 +48,9 @@ fsl_plan_request fsl_job_stated_request(const fsl_config *config)
 
 static bool tighten(fsl_job *job, fsl_error *err)
 {
-    size_t wanted = job->peak_bytes, room = fsl_job_room(job, job->host_bytes),
-           budget = job->config->memory.budget;
+    size_t wanted = job->peak_bytes, room = fsl_job_room(job, job->host_bytes);
     double seconds = job->plan->training.work.seconds;
-    fsl_plan_request request = {FSL_PLAN_BUDGET, budget ? FSL_MIN(room, budget) : room};
+    fsl_plan_request request = {FSL_PLAN_BUDGET, room};
     if (!fsl_job_plan(job, job->plan->batch, request, err)) return false;
     if (job->fits)
         fsl_warn(
@@ -93,15 +64,20 @@ static bool tighten(fsl_job *job, fsl_error *err)
 static bool choose_plan(fsl_job *job, fsl_batch_shape batch, const fsl_job_options *options, fsl_error *err)
 {
     bool flexible = options->tighten && !fsl_config_stated(job->config, &job->config->memory.plan);
-    if (flexible && options->preferred) {
-        if (!fsl_job_plan(job, batch, *options->preferred, err)) return false;
+    const fsl_plan_request *kept = options->preferred;
+    /* A budget that the kept plan was not made for asks for a plan of its own, unless memory is too short. */
+    size_t budget = job->config->memory.budget;
+    bool other_budget = budget && kept && kept->budget != budget &&
+                        budget <= fsl_job_room(job, fsl_job_host_bytes_at(job, batch));
+    if (flexible && kept && !other_budget) {
+        if (!fsl_job_plan(job, batch, *kept, err)) return false;
         if (job->fits) return true;
     }
     return fsl_job_plan(job, batch, fsl_job_stated_request(job->config), err) &&
            (job->fits || !flexible || tighten(job, err));
 }
 
-static bool require_statistics(const fsl_graph *graph, fsl_batch_shape batch, fsl_error *err)
+bool fsl_job_require_variance(const fsl_graph *graph, fsl_batch_shape batch, fsl_error *err)
 {
     for (int i = 0; batch.images == 1 && !graph->frozen_statistics && i < graph->layer_count; i++) {
         const fsl_layer *layer = &graph->layers[i];
@@ -117,14 +93,14 @@ static bool require_statistics(const fsl_graph *graph, fsl_batch_shape batch, fs
 
 bool fsl_job_open(fsl_job *job, const fsl_config *config, const fsl_job_options *options, fsl_error *err)
 {
-    *job = (fsl_job){.config = config, .host_bytes = options->host_bytes};
-    fsl_batch_shape batch = {.images = options->inference_images};
-    int optimizer_slots = batch.images ? 0 : config->train.optimizer == FSL_OPTIMIZER_SGD ? 1 : 2;
+    *job =
+        (fsl_job){.config = config, .sources = options->sources, .host_bytes = options->inference_host_bytes};
+    bool trains = options->inference_images == 0;
+    fsl_batch_shape batch =
+        trains ? fsl_config_batch(config) : (fsl_batch_shape){.images = options->inference_images};
+    int optimizer_slots = trains ? fsl_optimizer_slots(config->train.optimizer) : 0;
     fsl_backend_options device = {config->device, options->described_card, config->threads, config->tf32};
-    return (batch.images || fsl_job_batch(&batch, config, err)) &&
-           fsl_job_graph(&job->graph, config, options, err) &&
-           (!options->tighten || require_statistics(job->graph, batch, err)) &&
-           fsl_backend_open(&job->backend, &device, err) &&
+    return load_graph(&job->graph, config, options, err) && fsl_backend_open(&job->backend, &device, err) &&
            job->backend->memory(job->backend, &job->memory, err) &&
            fsl_planner_create(&job->planner, job->graph, &job->backend->costs, optimizer_slots, err) &&
            choose_plan(job, batch, options, err);

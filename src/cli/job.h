@@ -2,7 +2,7 @@
 #ifndef FSL_CLI_JOB_H
 #define FSL_CLI_JOB_H
 
-#include "cli/config.h"
+#include "cli/sources.h"
 #include "engine/network.h"
 #include "report/json.h"
 
@@ -11,10 +11,11 @@ typedef struct fsl_planner fsl_planner;
 typedef struct {
     int classes;            /* of the linear head; 0 for none */
     const char *model_text; /* or NULL: the model file that a weight file carries, in place of model.name's */
-    size_t host_bytes;      /* the loader's and the evaluation's, outside the arena */
+    const fsl_sources *sources; /* of a job that trains; they are borrowed, and may be empty */
 
     /* If not 0, the job cannot train, and embeds up to this many images at a time. */
     int inference_images;
+    size_t inference_host_bytes;
 
     bool tighten;                      /* with no plan stated, take a smaller one to fit free memory */
     const fsl_plan_request *preferred; /* or NULL: with `tighten`, a resumed run's plan, kept if it fits */
@@ -23,6 +24,7 @@ typedef struct {
 
 typedef struct {
     const fsl_config *config;
+    const fsl_sources *sources;
     fsl_backend *backend;
     fsl_graph *graph;
     fsl_planner *planner;
@@ -40,11 +42,8 @@ typedef struct {
 bool fsl_job_open(fsl_job *job, const fsl_config *config, const fsl_job_options *options, fsl_error *err);
 void fsl_job_close(fsl_job *job);
 
-/* The batch that the config's head trains on. */
-bool fsl_job_batch(fsl_batch_shape *out, const fsl_config *config, fsl_error *err);
-
-/* The reverse, which also sets the head. */
-void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch);
+/* Refuses a batch that gives some BatchNorm layer one value a channel, as PyTorch does. */
+bool fsl_job_require_variance(const fsl_graph *graph, fsl_batch_shape batch, fsl_error *err);
 
 /* What memory.plan and memory.budget ask for. */
 fsl_plan_request fsl_job_stated_request(const fsl_config *config);
@@ -52,7 +51,8 @@ fsl_plan_request fsl_job_stated_request(const fsl_config *config);
 /* Replaces the job's plan, and sets `fits`. */
 bool fsl_job_plan(fsl_job *job, fsl_batch_shape batch, fsl_plan_request request, fsl_error *err);
 
-/* The most that the arena may take by the device's free memory, with `host_bytes` beside it. */
+/* The most that the arena may take by the budget and the device's free memory, with `host_bytes` beside it.
+ */
 size_t fsl_job_room(const fsl_job *job, size_t host_bytes);
 
 /* The job's host bytes, were its batch this one. */
@@ -62,14 +62,11 @@ size_t fsl_job_host_bytes_at(const fsl_job *job, fsl_batch_shape batch);
  * keeps its shots and queries, and has more or fewer ways. */
 bool fsl_job_largest_batch(fsl_job *job, fsl_batch_shape *out, fsl_plan_kind kind, fsl_error *err);
 
-/* "batch 64", or "5-way 5-shot 10-query (75 images)". */
+/* "64 images", or "5-way 5-shot 10-query (75 images)". */
 typedef struct {
     char text[96];
 } fsl_batch_words;
 fsl_batch_words fsl_batch_text(fsl_batch_shape batch);
-
-/* The graph that fsl_job_open would load, with no device. The caller frees *out. */
-bool fsl_job_graph(fsl_graph **out, const fsl_config *config, const fsl_job_options *options, fsl_error *err);
 
 /* FSL_NO_FIT unless the job fits: what it needs, what is free, and what would fit. */
 bool fsl_job_require_fit(fsl_job *job, fsl_error *err);

@@ -2,21 +2,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "cli/job.h"
-#include "cli/sources.h"
 #include "plan/planner.h"
-
-static size_t loader_bytes(const fsl_config *config, fsl_batch_shape batch)
-{
-    fsl_config resized = *config;
-    fsl_config_set_batch(&resized, batch);
-    return fsl_sources_host_bytes(&resized, (size_t)batch.images);
-}
-
-size_t fsl_job_host_bytes_at(const fsl_job *job, fsl_batch_shape batch)
-{
-    size_t total = fsl_size_add(job->host_bytes, loader_bytes(job->config, batch));
-    return total - FSL_MIN(total, loader_bytes(job->config, job->plan->batch));
-}
 
 typedef struct {
     int units;
@@ -28,10 +14,7 @@ static bool try_units(fsl_job *job, trial *t, fsl_plan_kind kind, fsl_error *err
     fsl_batch_shape batch = fsl_batch_resized(job->plan->batch, t->units);
     fsl_plan *plan;
     if (!fsl_planner_plan(job->planner, &plan, batch, (fsl_plan_request){.kind = kind}, err)) return false;
-    double room = (double)job->memory.free -
-                  (job->backend->host_memory ? (double)fsl_job_host_bytes_at(job, batch) : 0);
-    double budget = (double)job->config->memory.budget;
-    t->spare_bytes = (budget > 0 ? fmin(room, budget) : room) - (double)plan->peak_bytes;
+    t->spare_bytes = (double)fsl_job_room(job, fsl_job_host_bytes_at(job, batch)) - (double)plan->peak_bytes;
     fsl_plan_free(plan);
     return true;
 }
@@ -126,7 +109,7 @@ bool fsl_job_require_fit(fsl_job *job, fsl_error *err)
         fsl_error_append(err, "\nThe largest batch that would fit%s is %s.",
                          job->request.kind == FSL_PLAN_BUDGET ? "" : " with this plan",
                          fsl_batch_text(largest).text);
-    else
+    else if (trains)
         fsl_error_append(err, "\nNo batch would fit%s; allow more memory, or lower data.image_size.",
                          job->request.kind == FSL_PLAN_BUDGET ? "" : " with this plan");
     return false;

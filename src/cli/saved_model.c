@@ -47,7 +47,7 @@ bool fsl_saved_model_load(fsl_saved_model *model, const fsl_config *config, int 
     const fsl_weights *weights = model->weights;
     fsl_job_options options = {.classes = with_classifier ? weights->classes : 0,
                                .model_text = fsl_saved_model_text(weights, config),
-                               .host_bytes = host_bytes,
+                               .inference_host_bytes = host_bytes,
                                .inference_images = images};
     fsl_job *job = &model->job;
     if (!fsl_job_open(job, config, &options, err) || !fsl_weights_check(weights, job->graph, err))

@@ -228,17 +228,3 @@ fsl_loader_settings fsl_sources_training_loader(const fsl_config *config)
     settings.cache_bytes = config->memory.cache;
     return settings;
 }
-
-size_t fsl_sources_host_bytes(const fsl_config *config, size_t ordered_batch_size)
-{
-    size_t scoring = 0;
-    fsl_loader_settings ordered = fsl_sources_ordered_loader(config, ordered_batch_size);
-    for (fsl_set_role role = FSL_SET_VAL; role < FSL_SET_COUNT; role++) {
-        const char *source = source_of(config, role);
-        size_t bytes = source ? fsl_loader_host_bytes(&ordered, fsl_source_kind_of(source)) : 0;
-        scoring = FSL_MAX(scoring, bytes);
-    }
-    fsl_loader_settings training = fsl_sources_training_loader(config);
-    fsl_source_kind kind = config->data.train ? fsl_source_kind_of(config->data.train) : FSL_SOURCE_RANDOM;
-    return fsl_size_add(fsl_loader_host_bytes(&training, kind), scoring);
-}

@@ -35,8 +35,4 @@ fsl_loader_settings fsl_sources_training_loader(const fsl_config *config);
 /* One pass in order with no augmentation, for evaluation, prediction and embedding. */
 fsl_loader_settings fsl_sources_ordered_loader(const fsl_config *config, size_t batch_size);
 
-/* The training loader's bytes and, if the job validates or tests, those of an ordered loader with batches
- * of `ordered_batch_size` beside it. It reads no data. */
-size_t fsl_sources_host_bytes(const fsl_config *config, size_t ordered_batch_size);
-
 #endif

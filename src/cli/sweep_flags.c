@@ -61,11 +61,10 @@ static bool parse_episode(fsl_batch_shape *out, const char *text, fsl_error *err
     return true;
 }
 
-static bool default_batches(fsl_sweep_flags *out, const fsl_config *config, fsl_error *err)
+static void default_batches(fsl_sweep_flags *out, const fsl_config *config)
 {
     static const int sizes[] = {2, 4, 8, 16, 32, 64, 128, 256, 512}, ways[] = {2, 5, 10, 20, 40, 60};
-    fsl_batch_shape own;
-    if (!fsl_job_batch(&own, config, err)) return false;
+    fsl_batch_shape own = fsl_config_batch(config);
     int own_units = own.ways ? own.ways : own.images, previous = 0;
     for (size_t i = 0; i < (own.ways ? FSL_COUNT(ways) : FSL_COUNT(sizes)); i++) {
         int units = own.ways ? ways[i] : sizes[i];
@@ -75,7 +74,6 @@ static bool default_batches(fsl_sweep_flags *out, const fsl_config *config, fsl_
         previous = units;
     }
     if (own_units > previous) out->batches[out->batch_count++] = own;
-    return true;
 }
 
 static bool read_batches(fsl_sweep_flags *out, const fsl_call *call, fsl_error *err)
@@ -84,7 +82,7 @@ static bool read_batches(fsl_sweep_flags *out, const fsl_call *call, fsl_error *
     if (sizes && episodes)
         return fsl_reject(
             err, "--batch-sizes is for the linear head and --episodes for the prototypical one; give one");
-    if (!sizes && !episodes) return default_batches(out, &call->config, err);
+    if (!sizes && !episodes) default_batches(out, &call->config);
     for (const char *rest = sizes ? sizes : episodes; rest; out->batch_count++) {
         if (out->batch_count == FSL_SWEEP_MAX_BATCHES)
             return fsl_reject(err, "a sweep takes at most %d batches; list fewer", FSL_SWEEP_MAX_BATCHES);

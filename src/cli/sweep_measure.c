@@ -6,12 +6,16 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/json_parse.h"
 #include "base/numbers.h"
+#include "engine/interrupt.h"
+
+enum { POLL_NANOSECONDS = 20000000 };
 
 /* All in one temporary folder. */
 typedef struct {
@@ -97,8 +101,13 @@ static bool run_training(const trial_files *files, fsl_error *err)
         posix_spawn_file_actions_destroy(&actions);
     }
     if (cause) return fsl_fail(err, "cannot start a process to measure in: %s", strerror(cause));
-    while (waitpid(child, &status, 0) < 0)
-        if (errno != EINTR) return fsl_fail(err, "lost the measuring process: %s", strerror(errno));
+    /* The trial is thrown away, so an interrupt need not wait for it to save. */
+    for (pid_t ended = 0; ended != child; nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL)) {
+        if (*fsl_interrupt_flag()) kill(child, SIGKILL);
+        ended = waitpid(child, &status, WNOHANG);
+        if (ended < 0) return fsl_fail(err, "lost the measuring process: %s", strerror(errno));
+    }
+    if (!fsl_interrupt_check(err)) return false;
     if (WIFSIGNALED(status))
         return fsl_fail(err, "the measuring process ended: %s", strsignal(WTERMSIG(status)));
     return WEXITSTATUS(status) == 0 || fsl_fail(err, "the measuring process failed, with the message above");
@@ -129,8 +138,10 @@ bool fsl_sweep_measure(fsl_sweep_row *row, const fsl_config *config, const char 
                        fsl_plan_request request, int steps, fsl_error *err)
 {
     trial_files files = {0};
+    fsl_interrupt_catch();
     bool ok = name_files(&files, err) && write_job(&files, config, model_text, request, steps, err) &&
               run_training(&files, err) && read_result(row, files.result, err);
     remove_files(&files);
+    fsl_interrupt_release();
     return ok;
 }

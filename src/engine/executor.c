@@ -274,8 +274,7 @@ static bool finish_sums(const call *c)
                                       .count = values_per_channel(c->executor, c->node->shape),
                                       .sums = scratch(c, c->instruction->state),
                                       .beta_grad = scratch(c, c->instruction->workspace)};
-    if (is_norm)
-        args.gamma_grad = args.beta_grad + fsl_round_up((size_t)args.channels, FSL_ALIGNMENT / sizeof(float));
+    if (is_norm) args.gamma_grad = args.beta_grad + fsl_channel_gradient_bytes(c->node) / sizeof(float);
     if (!c->program->step->running_statistics) args.coefficients = coefficients(c->executor, c->node->norm);
     return KERNEL(c, finish_norm_sums, &args) &&
            fsl_fold_gradient(c->executor, parameters[FSL_ROLE_BIAS], args.beta_grad, c->err) &&

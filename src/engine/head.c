@@ -1,6 +1,7 @@
 #include "engine/head.h"
 
 #include "engine/gradients.h"
+#include "plan/resident.h"
 
 static float *classifier(const fsl_executor *executor, fsl_role role)
 {

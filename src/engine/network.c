@@ -88,7 +88,7 @@ bool fsl_network_start_step(fsl_network *net, const fsl_optimizer *optimizer, fs
 {
     fsl_executor *executor = &net->executor;
     const fsl_plan *plan = executor->plan;
-    assert(plan->resident.optimizer_slots == (optimizer->kind == FSL_OPTIMIZER_SGD ? 1 : 2));
+    assert(plan->resident.optimizer_slots == fsl_optimizer_slots(optimizer->kind));
     executor->optimizer = *optimizer;
     executor->input_slot = net->next_slot;
     net->next_slot = (net->next_slot + 1) % plan->resident.input_slots;

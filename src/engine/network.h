@@ -1,4 +1,4 @@
-/* A network on a device: one arena, and a plan that runs in it. Nothing allocates after creation. */
+/* A network on a device: one arena, and a plan that runs in it. A step and an embedding allocate nothing. */
 #ifndef FSL_ENGINE_NETWORK_H
 #define FSL_ENGINE_NETWORK_H
 

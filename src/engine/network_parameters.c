@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/numbers.h"
 #include "base/random.h"
 #include "engine/executor.h"
 
@@ -70,10 +69,7 @@ static void draw(const fsl_graph *graph, const fsl_parameter *parameter, uint64_
 bool fsl_network_initialize(fsl_network *net, uint64_t seed, fsl_error *err)
 {
     const fsl_graph *graph = fsl_network_graph(net);
-    size_t most = 0;
-    for (int i = 0; i < graph->parameter_count; i++)
-        most = FSL_MAX(most, graph->parameters[i].count);
-    float *values = fsl_calloc(most, sizeof *values, err);
+    float *values = fsl_calloc(fsl_graph_largest_parameter(graph), sizeof *values, err);
     bool ok = values != NULL;
     for (int i = 0; ok && i < graph->parameter_count; i++) {
         draw(graph, &graph->parameters[i], seed, values);

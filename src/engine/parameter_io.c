@@ -32,10 +32,7 @@ bool fsl_parameter_fits(const fsl_parameter *parameter, const fsl_stored_tensor 
 
 size_t fsl_parameter_io_bytes(const fsl_graph *graph)
 {
-    size_t largest = 0;
-    for (int i = 0; i < graph->parameter_count; i++)
-        largest = FSL_MAX(largest, graph->parameters[i].count);
-    return largest * sizeof(float);
+    return fsl_graph_largest_parameter(graph) * sizeof(float);
 }
 
 static int slots_saved(const fsl_network *net, int parameter, bool with_optimizer)

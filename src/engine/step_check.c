@@ -58,9 +58,7 @@ static bool open_side(side *out, const comparison *self, fsl_step_runner runner,
                                          .std = {0.2F, 0.25F, 0.3F},
                                          .distance = self->check->distance,
                                          .scale = 0.5F};
-    size_t largest = feature_count(self);
-    for (int p = 0; p < self->graph->parameter_count; p++)
-        largest = FSL_MAX(largest, self->graph->parameters[p].count);
+    size_t largest = FSL_MAX(feature_count(self), fsl_graph_largest_parameter(self->graph));
     return (out->values = fsl_calloc(largest, sizeof *out->values, err)) &&
            fsl_network_create(&out->net, runner.plan, runner.backend, &options, err);
 }

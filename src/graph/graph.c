@@ -181,3 +181,11 @@ void fsl_graph_free(fsl_graph *graph)
     free(graph->parameters);
     free(graph);
 }
+
+size_t fsl_graph_largest_parameter(const fsl_graph *graph)
+{
+    size_t most = 0;
+    for (int i = 0; i < graph->parameter_count; i++)
+        most = FSL_MAX(most, graph->parameters[i].count);
+    return most;
+}

@@ -103,6 +103,9 @@ bool fsl_graph_parse(fsl_graph **out, const char *name, const char *text, const 
 /* Accepts NULL. */
 void fsl_graph_free(fsl_graph *graph);
 
+/* The `count` of its largest parameter. */
+size_t fsl_graph_largest_parameter(const fsl_graph *graph);
+
 /* The built-in models' names by index, then NULL. */
 const char *fsl_builtin_model_name(size_t index);
 

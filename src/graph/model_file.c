@@ -24,6 +24,7 @@ typedef struct {
 typedef struct scope {
     const struct scope *outer;
     const fsl_doc *use;         /* the entry that names the block and gives its $variables */
+    bool *used;                 /* for each key of that entry */
     char prefix[FSL_NAME_SIZE]; /* of its layers' names */
     int input, depth;
 } scope;
@@ -81,6 +82,7 @@ static bool read_text(reader *r, const scope *s, const fsl_doc *value, const cha
     if (!argument)
         return reject_at(r, s->use ? s->use : value, "%s has no value; give '%s' where the block is used",
                          value->text, value->text + 1);
+    s->used[argument - s->use->items] = true;
     return read_text(r, s->outer, argument, out);
 }
 
@@ -213,21 +215,44 @@ static bool read_layer(reader *r, const scope *s, const fsl_doc *entry, const ch
 
 static bool read_list(reader *r, const scope *s, const fsl_doc *list);
 
+/* A borrowed block's lines are not in this file, so its errors cite the line that uses it. */
+static void move_to_line(fsl_doc *doc, int line)
+{
+    doc->line = line;
+    for (size_t i = 0; i < doc->count; i++)
+        move_to_line(&doc->items[i], line);
+}
+
+static bool require_used(reader *r, const scope *s, const char *block)
+{
+    for (size_t i = 0; i < s->use->count; i++) {
+        const char *key = s->use->items[i].key;
+        if (!s->used[i] && strcmp(key, "name") != 0 && strcmp(key, "block") != 0 && strcmp(key, "from") != 0)
+            return reject_at(r, &s->use->items[i], "the block '%s' has no $%s; remove '%s', or correct it",
+                             block, key, key);
+    }
+    return true;
+}
+
 static bool read_block(reader *r, const scope *s, const fsl_doc *entry, const char *name, int previous)
 {
-    scope inner = {.outer = s, .use = entry, .depth = s->depth + 1};
+    bool used[FSL_DOCUMENT_MAX_KEYS] = {false};
+    scope inner = {.outer = s, .use = entry, .used = used, .depth = s->depth + 1};
     const char *block;
     if (!read_text(r, s, fsl_doc_find(entry, "block"), &block) ||
         !read_inputs(r, s, entry, previous, 1, &inner.input))
         return false;
     const fsl_doc *list = r->own_blocks ? fsl_doc_find(r->own_blocks, block) : NULL;
-    if (!list && r->borrowed_blocks) list = fsl_doc_find(r->borrowed_blocks, block);
+    if (!list && r->borrowed_blocks) {
+        list = fsl_doc_find(r->borrowed_blocks, block);
+        if (list) move_to_line(&r->borrowed_blocks->items[list - r->borrowed_blocks->items], entry->line);
+    }
     if (!list) return reject_at(r, entry, "no block '%s'; define it under 'blocks'", block);
     if (inner.depth > MAX_BLOCK_DEPTH)
         return reject_at(r, entry, "blocks nest more than %d deep; does '%s' use itself?", MAX_BLOCK_DEPTH,
                          block);
     snprintf(inner.prefix, sizeof inner.prefix, "%s.", name);
-    return read_list(r, &inner, list);
+    return read_list(r, &inner, list) && require_used(r, &inner, block);
 }
 
 static bool read_named(reader *r, const scope *s, const fsl_doc *entry, const fsl_doc *name_value,

@@ -36,11 +36,17 @@ const fsl_node_def *fsl_node_definition(fsl_node_kind kind)
     return &definitions[kind];
 }
 
+size_t fsl_node_weight_bytes(const fsl_step *step, const fsl_node *node)
+{
+    const fsl_graph *graph = step->graph;
+    return graph->parameters[graph->layers[node->layer].parameters[FSL_ROLE_WEIGHT]].count * sizeof(float);
+}
+
 double fsl_node_multiply_adds(const fsl_step *step, const fsl_node *node)
 {
     if (!definitions[node->kind].convolves) return 0;
     const fsl_layer *layer = &step->graph->layers[node->layer];
-    size_t weights = step->graph->parameters[layer->parameters[FSL_ROLE_WEIGHT]].count;
+    size_t weights = fsl_node_weight_bytes(step, node) / sizeof(float);
     return (double)weights * layer->shape.height * layer->shape.width;
 }
 

@@ -87,6 +87,9 @@ static inline size_t fsl_node_bytes(const fsl_node *node)
     return fsl_shape_elements(node->shape) * sizeof(float);
 }
 
+/* Of the convolution that the node belongs to. */
+size_t fsl_node_weight_bytes(const fsl_step *step, const fsl_node *node);
+
 /* Of one image, as a direct convolution; 0 unless the node convolves. */
 double fsl_node_multiply_adds(const fsl_step *step, const fsl_node *node);
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "plan/place.h"
+#include "plan/resident.h"
 #include "plan/work.h"
 
 bool fsl_builder_init(fsl_builder *builder, const fsl_step *step, fsl_conv_costs *convs,

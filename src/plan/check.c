@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "plan/resident.h"
 
 typedef enum { VALUE, WEIGHTS, ACCUMULATOR, TEMPORARY } content_kind;
 
@@ -118,9 +119,7 @@ static size_t sums_bytes(const checker *c, int node)
 
 static size_t plain_weight_bytes(const checker *c, int node)
 {
-    const fsl_graph *graph = c->plan->graph;
-    return graph->parameters[graph->layers[c->nodes[node].layer].parameters[FSL_ROLE_WEIGHT]].count *
-           sizeof(float);
+    return fsl_node_weight_bytes(c->program->step, &c->nodes[node]);
 }
 
 /* The back end's word, with the larger workspace of the two call sizes. */
@@ -227,7 +226,7 @@ static bool check_finish(checker *c, const fsl_instruction *finish)
         state = cost.packed_bytes ? cost.packed_bytes : plain_weight_bytes(c, finish->node);
         temporary = cost.packed_bytes ? plain_weight_bytes(c, finish->node) : 0;
     } else if (node->kind != FSL_NODE_MOMENTS) {
-        temporary = 2 * fsl_round_up((size_t)node->shape.channels * sizeof(float), FSL_ALIGNMENT);
+        temporary = 2 * fsl_channel_gradient_bytes(node);
     }
     return (state == 0 || reads(c, finish->state, ACCUMULATOR, finish->node, state)) &&
            writes(c, finish->workspace, TEMPORARY, finish->node, temporary);

@@ -1,5 +1,5 @@
-/* Proves a plan sound, using none of the planner's code and none of its lifetimes. It follows the
- * instructions over a map of what each byte holds, and requires that:
+/* Proves a plan sound, from sizes and offsets alone: it uses none of the planner's lifetimes or rules. It
+ * follows the instructions over a map of what each byte holds, and requires that:
  *  - every operand lies in the arena, is large enough, and holds what the step's graph says it should;
  *  - no instruction's output overlaps its other operands, but for an elementwise one exactly in place;
  *  - each reduction sees every chunk once, and has finished before anything that needs it;

@@ -103,12 +103,6 @@ static const fsl_conv_cost *cost_of(const fsl_emitter *e, const fsl_conv_sheet *
     return &fsl_conv_options_of(sheet, &e->step->nodes[run->node])->algorithms[run->algorithm];
 }
 
-static size_t weight_bytes(const fsl_emitter *e, const fsl_node *node)
-{
-    const fsl_graph *graph = e->step->graph;
-    return graph->parameters[graph->layers[node->layer].parameters[FSL_ROLE_WEIGHT]].count * sizeof(float);
-}
-
 static fsl_operand new_sums(fsl_emitter *e, int reduction)
 {
     size_t bytes = e->costs->sums_bytes(e->costs, e->step->nodes[reduction].shape.channels);
@@ -123,7 +117,8 @@ static fsl_operand new_state(fsl_emitter *e, const fsl_instruction *run)
                                                                      : (fsl_operand){0};
     size_t packed = cost_of(e, e->terms->chunk, run)->packed_bytes;
     if (node->kind == FSL_NODE_WEIGHT_GRAD)
-        return new_buffer(e, run->node, FSL_USE_WEIGHT_GRADIENTS, packed ? packed : weight_bytes(e, node),
+        return new_buffer(e, run->node, FSL_USE_WEIGHT_GRADIENTS,
+                          packed ? packed : fsl_node_weight_bytes(e->step, node),
                           e->chunked ? BEFORE_BODY : e->body.count, 0);
     if (packed == 0) return (fsl_operand){0};
     fsl_instruction prepare = fsl_instruction_make(FSL_DO_PREPARE, run->node);
@@ -149,9 +144,10 @@ static void finish(fsl_emitter *e, int reduction, fsl_operand accumulator)
     if (node->kind == FSL_NODE_HEAD)
         bytes = e->head_bytes;
     else if (node->kind == FSL_NODE_WEIGHT_GRAD)
-        bytes = cost_of(e, e->terms->chunk, &instruction)->packed_bytes ? weight_bytes(e, node) : 0;
+        bytes = cost_of(e, e->terms->chunk, &instruction)->packed_bytes ? fsl_node_weight_bytes(e->step, node)
+                                                                        : 0;
     else if (node->kind != FSL_NODE_MOMENTS)
-        bytes = 2 * fsl_round_up((size_t)node->shape.channels * sizeof(float), FSL_ALIGNMENT);
+        bytes = 2 * fsl_channel_gradient_bytes(node);
     section *s = e->chunked ? &e->after : &e->body;
     fsl_use use = node->kind == FSL_NODE_HEAD ? FSL_USE_HEAD : FSL_USE_WEIGHT_GRADIENTS;
     instruction.workspace = new_buffer(e, reduction, use, bytes, next_time(e, s), next_time(e, s));

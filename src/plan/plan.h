@@ -6,6 +6,7 @@
 #define FSL_PLAN_PLAN_H
 
 #include "backend/costs.h"
+#include "base/numbers.h"
 #include "graph/step.h"
 #include "plan/request.h"
 
@@ -140,14 +141,11 @@ static inline int fsl_instruction_output(const fsl_instruction *instruction)
 fsl_window fsl_layer_window(const fsl_graph *graph, int layer);
 fsl_conv_direction fsl_node_direction(const fsl_node *node);
 
-/* The head's temporaries, as offsets in its workspace. */
-typedef struct {
-    size_t losses;
-    size_t prototypes, distances, norms; /* the prototypical head's */
-    size_t weight_grad, bias_grad, sums; /* the linear head's */
-    size_t bytes;
-} fsl_head_layout;
-
-fsl_head_layout fsl_head_lay_out(const fsl_graph *graph, fsl_batch_shape batch, const fsl_costs *costs);
+/* The workspace in which a layer's sums are finished holds two of these: the shift's gradient, then the
+ * scale's. */
+static inline size_t fsl_channel_gradient_bytes(const fsl_node *node)
+{
+    return fsl_round_up((size_t)node->shape.channels * sizeof(float), FSL_ALIGNMENT);
+}
 
 #endif

@@ -61,8 +61,7 @@ static fsl_work finish_work(const fsl_step *step, const fsl_instruction *instruc
         return small_calls(costs, 1 + fsl_layer_trains(graph, node->norm, FSL_ROLE_WEIGHT) +
                                       fsl_layer_trains(graph, node->norm, FSL_ROLE_BIAS));
     case FSL_NODE_WEIGHT_GRAD: {
-        size_t weights = graph->parameters[graph->layers[node->layer].parameters[FSL_ROLE_WEIGHT]].count;
-        fsl_work work = streaming(costs, OPTIMIZER_TRIPS * weights * sizeof(float));
+        fsl_work work = streaming(costs, OPTIMIZER_TRIPS * fsl_node_weight_bytes(step, node));
         const fsl_conv_cost *cost = cost_of(step, instruction, sheet);
         if (cost->packed_bytes) fsl_work_add(&work, (fsl_work){.seconds = cost->pack_seconds, .calls = 1});
         return work;

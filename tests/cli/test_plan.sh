@@ -26,9 +26,10 @@ test_the_report_shows_rules_recomputation_and_alternatives() {
 }
 
 test_plan_predicts_what_train_takes() {
-    succeeds plan "${LINEAR[@]}" --json
+    local job=("${LINEAR[@]}" --set data.train=glyphs --set eval.episodes=3)
+    succeeds plan "${job[@]}" --json
     mv stdout planned
-    succeeds train "${LINEAR[@]}" --json --set train.steps=2 --set output=run
+    succeeds train "${job[@]}" --json --set train.steps=2 --set output=run
     holds '.peak_bytes == $p[0].peak_bytes and .host_bytes == $p[0].host_bytes and .plan == "balanced"' --slurpfile p planned
 }
 
@@ -75,6 +76,9 @@ test_frozen_layers_have_no_state_and_frozen_statistics_free_the_batch() {
 test_one_value_a_channel_is_refused() {
     refuses "has no variance" train --set model.head=linear --set train.batch_size=1 --set data.image_size=32 \
         --set data.train=random --set output=run
+    succeeds sweep --set data.image_size=32 --batch-sizes 1 --plans reuse --measure --json
+    holds '.rows[0].step_seconds == null'
+    has stderr "1 image is not measured"
 }
 
 test_a_sweep_sets_a_reference_beside_the_model() {
@@ -94,6 +98,19 @@ test_a_sweep_of_episodes_measures_each_row_that_fits() {
         --set memory.budget=50MiB
     holds '.rows[0] | .batch_size == 6 and .head == "proto" and .measured_peak_bytes > .peak_bytes and .step_seconds > 0'
     holds '.rows[1] | .fits == false and .measured_peak_bytes == null'
+    rmdir temporary
+}
+
+test_an_interrupted_measurement_leaves_no_files() {
+    local status=0
+    mkdir temporary
+    TMPDIR=temporary "$FSLTRAIN" sweep "${SMALL[@]}" --batch-sizes 8 --plans reuse --measure --steps 10000 2>stderr &
+    until compgen -G 'temporary/*/run' >/dev/null; do
+        kill -0 $! && sleep 0.05
+    done
+    kill -TERM $!
+    wait $! || status=$?
+    ((status == 143)) || fail "exit status $status"
     rmdir temporary
 }
 

@@ -99,6 +99,8 @@ TEST(mistakes_are_named_with_their_line)
         {"layers:\n- {name: a, block: b}", "no block 'b'"},
         {"blocks: {b: [{name: a, block: b}]}\nlayers: [{name: a, block: b}]", "use itself"},
         {"blocks_from: resnet18\nlayers: [{name: a, block: basic}]", "m.yaml:2: $width has no value"},
+        {"blocks_from: resnet18\nlayers: [{name: a, block: basic, width: 3, strid: 2}]", "has no $strid"},
+        {"blocks_from: resnet18\nlayers: [{name: a, block: basic, width: 4}]", "m.yaml:2: a.add: cannot add"},
         {"blocks_from: other.yaml\nlayers: []", "not a built-in model"},
     };
     for (size_t i = 0; i < FSL_COUNT(cases); i++) {

@@ -1,0 +1,37 @@
+/* A training job's memory outside the arena. */
+#include "base/numbers.h"
+#include "cli/job.h"
+#include "engine/evaluation.h"
+#include "engine/parameter_io.h"
+#include "plan/plan.h"
+
+static size_t evaluation_bytes(const fsl_config *config, const fsl_dataset *set, const fsl_graph *graph)
+{
+    fsl_evaluation_settings settings = {
+        .extractor = {.transform = fsl_sources_ordered_loader(config, 1).transform,
+                      .threads = config->threads},
+        .shape = {config->eval.ways, config->eval.shots, config->eval.queries},
+        .episodes = config->eval.episodes,
+        .head_class_count = graph->classes};
+    return fsl_evaluation_host_bytes(set, &settings, fsl_config_batch(config).images, graph->feature_width);
+}
+
+/* The training loader runs throughout; an evaluation and a save take turns beside it. */
+static size_t host_bytes(const fsl_config *config, const fsl_sources *sources, const fsl_graph *graph)
+{
+    size_t beside = fsl_parameter_io_bytes(graph);
+    for (fsl_set_role role = FSL_SET_VAL; role < FSL_SET_COUNT; role++)
+        if (sources->sets[role])
+            beside = FSL_MAX(beside, evaluation_bytes(config, sources->sets[role], graph));
+    fsl_loader_settings loading = fsl_sources_training_loader(config);
+    fsl_source_kind kind = config->data.train ? fsl_source_kind_of(config->data.train) : FSL_SOURCE_RANDOM;
+    return fsl_size_add(fsl_loader_host_bytes(&loading, kind), beside);
+}
+
+size_t fsl_job_host_bytes_at(const fsl_job *job, fsl_batch_shape batch)
+{
+    if (!job->sources) return job->host_bytes;
+    fsl_config resized = *job->config;
+    fsl_config_set_batch(&resized, batch);
+    return host_bytes(&resized, job->sources, job->graph);
+}
