@@ -104,6 +104,9 @@ INLINE int worker_count(split parts)
     return parts.rows * parts.panels * parts.outs;
 }
 
+/* Between workers' workspaces, so that one core's prefetcher stays out of the next one's lines. */
+enum { WORKER_GAP = 512 };
+
 /* The split, no finer than `most`, for which the busiest worker's modelled `seconds` are least. */
 split fastest_split(const conv_task *task, split most, double (*seconds)(const conv_task *task, split parts))
     SIMD_SYMBOL(fastest_split);

@@ -95,7 +95,7 @@ static layout layout_of(const conv_task *task, const shape *s, split parts)
     layout l = {.patch_row = spread_row(s->depth + LANES)};
     l.results = block * l.patch_row;
     l.weights = l.results + (int64_t)fsl_round_up(block * PANEL, LINE_FLOATS);
-    l.size = l.weights + (task->lean ? DEPTH * PANEL : 0);
+    l.size = l.weights + (task->lean ? DEPTH * PANEL : 0) + WORKER_GAP;
     return l;
 }
 
@@ -268,7 +268,10 @@ static void multiply_panel(direct_worker *self, int panel)
         } else {
             p.b = (const float *)job->args->weights + panel * job->s.panel_floats + self->packed_offset +
                   elements.first * PANEL;
-            p.next = span_of(p.b + elements.count * PANEL, elements.count * PANEL);
+            const float *next = p.b + elements.count * PANEL;
+            const float *end =
+                (const float *)job->args->weights + fsl_range_end(self->panels) * job->s.panel_floats;
+            p.next = span_of(next, FSL_MIN(elements.count * PANEL, end - next));
         }
         gemm(&p);
     }

@@ -29,7 +29,7 @@ static layout layout_of(const shape *s, split parts)
     layout l = {.dy_row = spread_row(FSL_CEIL_DIV(s->outs, parts.outs) + LANES),
                 .spare_size = (int64_t)fsl_round_up((size_t)s->outs * s->depth, LINE_FLOATS)};
     l.patches = BLOCK * l.dy_row;
-    l.worker_size = l.patches + (int64_t)fsl_round_up((size_t)BLOCK * PATCH_ROW, LINE_FLOATS);
+    l.worker_size = l.patches + (int64_t)fsl_round_up((size_t)BLOCK * PATCH_ROW, LINE_FLOATS) + WORKER_GAP;
     l.spares = l.worker_size * worker_count(parts);
     return l;
 }

@@ -68,8 +68,10 @@ INLINE void multiply_group(const gemm_args *p, const row_group *group, int rows,
     stream later = group->later;
     int left = p->inner;
     for (; left >= BEAT; left -= BEAT) {
-        prefetch(next.at += next.step);
-        prefetch(later.at += later.step);
+        prefetch(next.at);
+        prefetch(later.at);
+        next.at += next.step;
+        later.at += later.step;
         UNROLLED
         for (int i = 0; i < BEAT; i++, a += a_step, b += b_row)
             add_step(sums, rows, vectors, a, a_row, b);
@@ -109,26 +111,26 @@ void lookahead_add(lookahead *ahead, const float *start, int64_t floats)
         ahead->spans[ahead->count++] = added;
 }
 
-/* Takes from the front of `from` what `beats` prefetches, `step` bytes apart, will cover. */
-static stream take(span *from, uintptr_t step, uintptr_t beats)
+/* Takes from the front of `from` what `beats` prefetches, at most `pace` bytes apart, will cover. They never
+ * pass its end, where they might pull away lines that another thread is writing. */
+static stream take(span *from, uintptr_t pace, unsigned beats)
 {
-    stream taken = {from->next - step, step};
-    from->next += step * beats;
+    stream taken = {from->next, pace};
+    if (from->end - from->next >= pace * beats) {
+        from->next += pace * beats;
+    } else {
+        taken.step = (from->end - from->next) / beats;
+        from->next = from->end;
+    }
     return taken;
-}
-
-static stream take_lines(span *from, unsigned beats)
-{
-    uintptr_t left = from->end - from->next;
-    return take(from, left > (uintptr_t)beats * LINE_BYTES ? LINE_BYTES : FSL_CEIL_DIV(left, beats), beats);
 }
 
 static stream take_later(span *first, lookahead *later, unsigned beats, stream idle)
 {
-    if (first->next < first->end) return take_lines(first, beats);
+    if (first->next < first->end) return take(first, LINE_BYTES, beats);
     if (!later || later->done == later->count) return idle;
     span *front = &later->spans[later->done];
-    stream taken = take_lines(front, beats);
+    stream taken = take(front, LINE_BYTES, beats);
     if (front->next >= front->end) later->done++;
     return taken;
 }
@@ -149,7 +151,7 @@ void gemm(const gemm_args *p)
     for (ptrdiff_t g = 0, row = 0; g < groups; g++) {
         int rows = height + (g < taller);
         row_group group = {p->a + row * p->a_row, p->c + row * p->c_row,
-                           pace ? take(&next, pace, beats) : idle,
+                           next.next < next.end ? take(&next, pace, beats) : idle,
                            take_later(&next_a, p->later, beats, idle)};
         group_kernels[first_kernel + rows - 1](p, &group);
         row += rows;

@@ -41,7 +41,7 @@ static layout layout_of(const conv_task *task, const shape *s, split parts)
                 .results = transformed_shape(block, PANEL)};
     l.results_at = s->grid.positions * l.data.position;
     l.weights_at = l.results_at + s->grid.positions * l.results.position;
-    l.size = l.weights_at + (task->lean ? FILTER_POSITIONS * s->weights.position : 0);
+    l.size = l.weights_at + (task->lean ? FILTER_POSITIONS * s->weights.position : 0) + WORKER_GAP;
     return l;
 }
 
@@ -179,12 +179,15 @@ typedef struct {
 
 typedef struct {
     const winograd_job *job;
+    fsl_range panels;
     transformed data, results, weights;
     const tile_block *block;
     lookahead ahead;
 } winograd_worker;
 
-static void multiply_positions(winograd_worker *self, transformed weights, fsl_range sources, int panel)
+/* `then` is the weights that the next call starts with. */
+static void multiply_positions(winograd_worker *self, transformed weights, const float *then,
+                               fsl_range sources, int panel)
 {
     gemm_args p = {.columns = panel_width(self->job->s.targets, panel),
                    .inner = (int)sources.count,
@@ -200,8 +203,9 @@ static void multiply_positions(winograd_worker *self, transformed weights, fsl_r
         p.a = values_at(self->data, at->own) + sources.first;
         p.b = values_at(weights, at->filter);
         p.c = values_at(self->results, at->own);
-        p.next = span_of(p.b + weights.position,
-                         at[1].filter != at->filter || at[1].own == at->own ? weights.position : 0);
+        bool last = at[1].own == at->own;
+        p.next = span_of(last ? then : p.b + weights.position,
+                         last || at[1].filter != at->filter ? sources.count * PANEL : 0);
         p.next_a =
             span_of(values_at(self->data, at[1].own), sources.first == 0 ? p.rows * self->data.row : 0);
         gemm(&p);
@@ -212,14 +216,16 @@ static void multiply_panel(winograd_worker *self, int panel)
 {
     const winograd_job *job = self->job;
     if (!job->task->lean) {
+        int64_t next = panel + 1 < fsl_range_end(self->panels) ? panel + 1 : self->panels.first;
         multiply_positions(self, packed_panel(&job->s, job->args->weights, panel),
+                           packed_panel(&job->s, job->args->weights, next).data,
                            (fsl_range){0, job->s.sources}, panel);
         return;
     }
     for (int first = 0; first < job->s.sources; first += LEAN_DEPTH) {
         fsl_range sources = {first, FSL_MIN(LEAN_DEPTH, job->s.sources - first)};
         transform_weights(self->weights, &job->task->problem, job->args->weights, sources, panel);
-        multiply_positions(self, self->weights, sources, panel);
+        multiply_positions(self, self->weights, self->weights.data, sources, panel);
     }
 }
 
@@ -239,9 +245,9 @@ static void convolve_cell(const void *context, int worker)
     const winograd_job *job = context;
     split cell = cell_of(job->parts, worker);
     fsl_range tiles = fsl_share(job->s.tiles, job->parts.rows, cell.rows);
-    fsl_range panels = fsl_share(panel_count(job->s.targets), job->parts.panels, cell.panels);
     float *workspace = (float *)job->args->workspace + worker * job->l.size;
     winograd_worker self = {.job = job,
+                            .panels = fsl_share(panel_count(job->s.targets), job->parts.panels, cell.panels),
                             .data = transformed_at(job->l.data, workspace),
                             .results = transformed_at(job->l.results, workspace + job->l.results_at),
                             .weights = transformed_at(job->s.weights, workspace + job->l.weights_at)};
@@ -254,7 +260,7 @@ static void convolve_cell(const void *context, int worker)
         list_tiles(next, &job->s.grid, b + 1 < count ? fsl_part_of(tiles, count, b + 1) : (fsl_range){0});
         read_tiles(self.data, self.block, &job->source, (fsl_range){0, job->s.sources});
         look_ahead(&self, next);
-        for (int panel = (int)panels.first; panel < fsl_range_end(panels); panel++) {
+        for (int panel = (int)self.panels.first; panel < fsl_range_end(self.panels); panel++) {
             multiply_panel(&self, panel);
             write_tiles(self.results, self.block, &job->target, panel, worker);
         }

@@ -40,7 +40,7 @@ static layout layout_of(const conv_task *task, const shape *s, split parts)
                 .data = transformed_shape(block, PANEL)};
     l.data_at = s->grid.positions * l.dy.position;
     l.sums_at = l.data_at + s->grid.positions * l.data.position;
-    l.size = l.sums_at + (task->lean ? FILTER_POSITIONS * s->sums.position : 0);
+    l.size = l.sums_at + (task->lean ? FILTER_POSITIONS * s->sums.position : 0) + WORKER_GAP;
     return l;
 }
 
