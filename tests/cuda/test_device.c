@@ -1,4 +1,7 @@
 /* The back end's dealings with the device: memory, other processes, and engines that fail. */
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cuda/fixture.h"
@@ -140,8 +143,17 @@ TEST(an_engine_that_has_run_is_never_changed)
     close_standin(be);
 }
 
+/* For its fallback list cuDNN loads NVRTC and unloads it again, which LeakSanitizer reports as a leak. */
+static void keep_nvrtc_loaded(void)
+{
+    char name[32];
+    snprintf(name, sizeof name, "libnvrtc.so.%d", CUDART_VERSION / 1000);
+    (void)dlopen(name, RTLD_LAZY);
+}
+
 TEST(running_out_of_engines_names_the_convolution)
 {
+    keep_nvrtc_loaded();
     fsl_error err;
     fsl_backend *be = open_standin(true);
     standin.plans_to_refuse = 1000;
