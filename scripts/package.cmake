@@ -30,14 +30,17 @@ set(CPACK_PACKAGE_FILE_NAME fsltrain-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PRO
 set(CPACK_STRIP_FILES ON)
 
 # The CUDA module is a .deb of its own, because NVIDIA's libraries are large and often come from conda or
-# pip, where dpkg cannot see them.
+# pip, where dpkg cannot see them. With no module, CPack ignores what is said of a component, so the
+# program's settings are the general ones.
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME fsltrain)
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "fsltrain-cuda, curl, unzip")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fsltrain-cuda, curl, unzip")
 set(CPACK_DEBIAN_CUDA_PACKAGE_NAME fsltrain-cuda)
+set(CPACK_DEBIAN_CUDA_PACKAGE_SHLIBDEPS OFF)
+set(CPACK_DEBIAN_CUDA_PACKAGE_SUGGESTS "")
 set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "fsltrain (= ${PROJECT_VERSION}), libstdc++6")
 set(CPACK_DEBIAN_CUDA_DESCRIPTION "The GPU back end. It needs NVIDIA's driver, cuDNN 9 and cuBLAS.")
 include(CPack)
