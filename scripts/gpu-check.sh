@@ -20,7 +20,7 @@ while (($#)); do
     --report:*) report=$(realpath "$2") || exit 2 ;;
     --set:*) settings+=(--set "$2") ;;
     *)
-        sed -n '2,/^[^#]/s/^# //p' "$0"
+        sed -n '2,/^$/s/^# //p' "$0"
         [[ $1 == --help ]] && exit 0 || exit 2
         ;;
     esac
