@@ -45,11 +45,8 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-set(FSL_PARTS base graph backend plan data store report engine cli)
-foreach(part IN LISTS FSL_PARTS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)
-    add_subdirectory(src/${part})
-  endif()
+foreach(part IN ITEMS base graph backend plan data store report engine cli)
+  add_subdirectory(src/${part})
 endforeach()
 
 include(scripts/package.cmake)

@@ -1,15 +1,10 @@
-add_library(fsl_backend STATIC)
+add_library(fsl_backend STATIC open.c)
 target_link_libraries(fsl_backend PUBLIC fsl_base)
 
 add_subdirectory(reference)
 add_subdirectory(check)
 add_subdirectory(cpu)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/open.c)
-  target_sources(fsl_backend PRIVATE open.c)
-endif()
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
-  add_subdirectory(cuda)
-endif()
+add_subdirectory(cuda)
 
 if(FSL_SANITIZE)
   target_sources(fsl_backend PRIVATE leak_suppressions.c)

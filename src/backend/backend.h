@@ -2,7 +2,7 @@
  *
  * Kernels run in the order of their calls, perhaps later; `download` waits for all before it. The same
  * calls on the same device and thread count give the same bits. Once every convolution has been built, no
- * kernel allocates. */
+ * kernel allocates device memory. */
 #ifndef FSL_BACKEND_BACKEND_H
 #define FSL_BACKEND_BACKEND_H
 

@@ -4,6 +4,7 @@
 #define FSL_BACKEND_COSTS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -18,6 +19,11 @@ typedef struct {
     int out_height, out_width, out_channels;
     int kernel, stride, padding;
 } fsl_window;
+
+static inline int64_t fsl_conv_weight_count(const fsl_window *window)
+{
+    return (int64_t)window->out_channels * window->kernel * window->kernel * window->in_channels;
+}
 
 typedef enum {
     FSL_CONV_FORWARD,     /* y = x * w */

@@ -14,6 +14,7 @@ void fsl_error_set(fsl_error *err, int status, const char *format, ...)
     va_end(args);
     memcpy(err->message, message, strlen(message) + 1);
     err->status = status;
+    err->diverged = false;
 }
 
 void fsl_error_prefix(fsl_error *err, const char *format, ...)
@@ -23,7 +24,9 @@ void fsl_error_prefix(fsl_error *err, const char *format, ...)
     va_start(args, format);
     vsnprintf(context, sizeof context, format, args);
     va_end(args);
+    bool diverged = err->diverged;
     fsl_error_set(err, err->status, "%s: %s", context, err->message);
+    err->diverged = diverged;
 }
 
 void fsl_error_append(fsl_error *err, const char *format, ...)

@@ -17,6 +17,7 @@ typedef enum {
 
 typedef struct {
     int status;
+    bool diverged;      /* numbers are no longer finite, so trying again would not help */
     char message[2048]; /* inline, so that reporting never allocates */
 } fsl_error;
 
@@ -38,6 +39,8 @@ static inline bool fsl_false(void)
 #define fsl_fail(err, ...) (fsl_error_set(err, FSL_FAILED, __VA_ARGS__), fsl_false())
 #define fsl_reject(err, ...) (fsl_error_set(err, FSL_BAD_INPUT, __VA_ARGS__), fsl_false())
 #define fsl_no_fit(err, ...) (fsl_error_set(err, FSL_NO_FIT, __VA_ARGS__), fsl_false())
+#define fsl_diverged(err, ...)                                                                               \
+    (fsl_error_set(err, FSL_FAILED, __VA_ARGS__), (err)->diverged = true, fsl_false())
 #define fsl_context(err, ...) (fsl_error_prefix(err, __VA_ARGS__), fsl_false())
 
 #endif

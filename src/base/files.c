@@ -117,16 +117,41 @@ bool fsl_output_failed(fsl_output_file *file, int cause, fsl_error *err)
     return false;
 }
 
+/* The descriptor behind a link such as /dev/stdout, or -1. Its file may be a log that must not be replaced.
+ */
+static int standard_descriptor(const char *link)
+{
+    struct stat target, open_file;
+    if (stat(link, &target) != 0) return -1;
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fstat(descriptor, &open_file) == 0 && open_file.st_dev == target.st_dev &&
+            open_file.st_ino == target.st_ino)
+            return descriptor;
+    return -1;
+}
+
+static bool open_descriptor(fsl_output_file *file, int descriptor, fsl_error *err)
+{
+    fflush(stdout);
+    int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0 && (file->stream = fdopen(copy, "wb"))) return true;
+    int cause = errno;
+    if (copy >= 0) close(copy);
+    return fsl_output_failed(file, cause, err);
+}
+
 bool fsl_output_open(fsl_output_file *file, const char *path, fsl_error *err)
 {
     *file = (fsl_output_file){0};
     struct stat info;
     bool direct = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
+    bool is_link = lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+    int descriptor = is_link ? standard_descriptor(path) : -1;
     /* A link is followed, so that the rename replaces its target and not the link. */
     char target[PATH_MAX];
-    bool is_link = !direct && lstat(path, &info) == 0 && S_ISLNK(info.st_mode) && realpath(path, target);
-    file->path = fsl_strdup(is_link ? target : path, err);
+    file->path = fsl_strdup(is_link && !direct && realpath(path, target) ? target : path, err);
     if (!file->path) return false;
+    if (descriptor >= 0) return open_descriptor(file, descriptor, err);
     if (!direct && !(file->temporary = fsl_format(err, "%s.partial", file->path))) {
         fsl_output_discard(file);
         return false;
@@ -176,4 +201,11 @@ void fsl_output_discard(fsl_output_file *file)
     free(file->temporary);
     free(file->path);
     *file = (fsl_output_file){0};
+}
+
+bool fsl_file_write_text(const char *path, const char *text, fsl_error *err)
+{
+    fsl_output_file file;
+    return fsl_output_open(&file, path, err) && fsl_output_write(&file, text, strlen(text), err) &&
+           fsl_output_commit(&file, err);
 }

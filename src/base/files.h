@@ -28,7 +28,8 @@ bool fsl_file_read_text(char **out, const char *path, size_t limit, fsl_error *e
 typedef struct {
     FILE *stream;
     char *path;
-    char *temporary; /* NULL when `path` is a pipe or a device, which is written directly */
+    char
+        *temporary; /* NULL when `path` is a pipe, a device or a standard stream, which is written directly */
 } fsl_output_file;
 
 bool fsl_output_open(fsl_output_file *file, const char *path, fsl_error *err);
@@ -44,5 +45,8 @@ bool fsl_output_commit(fsl_output_file *file, fsl_error *err);
 
 /* Accepts a zeroed or committed file, so it can stand on every way out. */
 void fsl_output_discard(fsl_output_file *file);
+
+/* Open, write and commit in one. */
+bool fsl_file_write_text(const char *path, const char *text, fsl_error *err);
 
 #endif

@@ -1,5 +1,7 @@
 #include "base/json_parse.h"
 
+#include "base/alloc.h"
+
 /* When its token buffer cannot grow, Jansson's parser drops a character and goes on, and may then overrun
  * the heap. So once an allocation has failed, every later one of that parse fails too. */
 static json_malloc_t usual_malloc;
@@ -26,4 +28,17 @@ bool fsl_json_parse(json_t **out, int *line, const char *text, size_t size, fsl_
     json_decref(*out);
     *out = NULL;
     return exhausted ? fsl_json_out_of_memory(err) : fsl_reject(err, "%s", problem.text);
+}
+
+bool fsl_json_encode(char **out, const json_t *value, size_t flags, fsl_error *err)
+{
+    *out = NULL;
+    size_t length = value ? json_dumpb(value, NULL, 0, flags) : 0;
+    char *text = length ? fsl_calloc(length + 1, 1, err) : NULL;
+    if (!text || json_dumpb(value, text, length, flags) != length) {
+        free(text);
+        return fsl_json_out_of_memory(err);
+    }
+    *out = text;
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Jansson's parser, made safe when memory runs out. */
+/* Jansson's parser and printer, made safe when memory runs out. */
 #ifndef FSL_BASE_JSON_PARSE_H
 #define FSL_BASE_JSON_PARSE_H
 
@@ -9,6 +9,9 @@
 /* An array or an object with no repeated key; the caller releases *out. Bad syntax is FSL_BAD_INPUT, with
  * the cause alone as its message and its line in *line. Main thread only. */
 bool fsl_json_parse(json_t **out, int *line, const char *text, size_t size, fsl_error *err);
+
+/* Text by Jansson's `flags`, which the caller frees. A NULL `value` stands for lack of memory. */
+bool fsl_json_encode(char **out, const json_t *value, size_t flags, fsl_error *err);
 
 /* Records that Jansson ran out of memory, and is false. */
 static inline bool fsl_json_out_of_memory(fsl_error *err)

@@ -146,6 +146,9 @@ fsl_host_memory fsl_host_memory_read(const char *root)
                               .free = read_number(root, "proc/meminfo", "MemAvailable:", total) * FSL_KIB,
                               .limit = "the machine"};
     apply_cgroup_limits(&memory, root);
+    size_t own = read_number(root, "proc/self/status", "RssAnon:", 0) * FSL_KIB;
+    memory.held_by_others = memory.total - FSL_MIN(memory.total, memory.free + own);
+    /* This limit is the process's alone, so where it is the tightest, others hold none of it. */
     struct rlimit address_space;
     if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur != RLIM_INFINITY)
         apply_limit(&memory, address_space.rlim_cur,

@@ -13,8 +13,9 @@ int fsl_cores_available(void);
 
 typedef struct {
     size_t total;
-    size_t free;       /* what this process can still take without swapping or being killed */
-    const char *limit; /* what sets those two: "the machine", "the cgroup" or "ulimit -v" */
+    size_t free;           /* what this process can still take without swapping or being killed */
+    size_t held_by_others; /* of `total` */
+    const char *limit;     /* what sets those: "the machine", "the cgroup" or "ulimit -v" */
 } fsl_host_memory;
 
 /* `root` stands before /proc and /sys: "" for this machine, or a test's folder. */

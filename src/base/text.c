@@ -27,6 +27,14 @@ size_t fsl_utf8_next(const char *text, uint32_t *code_point)
     return length;
 }
 
+bool fsl_text_is_utf8(const char *text)
+{
+    uint32_t code_point;
+    for (size_t length; *text; text += length)
+        if (!(length = fsl_utf8_next(text, &code_point))) return false;
+    return true;
+}
+
 static size_t put_utf8(char *out, uint32_t code)
 {
     static const unsigned lead[] = {0, 0, 0xc0, 0xe0, 0xf0};

@@ -11,12 +11,14 @@
 /* The length of the valid UTF-8 character that starts the terminated `text`, or 0 if there is none. */
 size_t fsl_utf8_next(const char *text, uint32_t *code_point);
 
+/* The same for a character that is safe to show: no control, and none that turns the text's direction. */
+size_t fsl_text_printable(const char *text, uint32_t *code_point);
+
+bool fsl_text_is_utf8(const char *text);
+
 /* Turns a file's bytes (UTF-8 or UTF-16, with or without a BOM; LF, CRLF or CR) into terminated text
  * with LF line ends. Other bytes pass through, since file names need not be UTF-8. The caller frees it. */
 bool fsl_text_decode(char **out, const unsigned char *bytes, size_t size, fsl_error *err);
-
-/* The same for a character that is safe to show: no control, and none that turns the text's direction. */
-size_t fsl_text_printable(const char *text, uint32_t *code_point);
 
 /* Writes `text` with control characters and invalid bytes as \xNN, so a name cannot steer a terminal. */
 void fsl_text_print(FILE *stream, const char *text);

@@ -26,6 +26,7 @@ add_library(fsl_cli STATIC
   job_report.c
   run_folder.c
   run_result.c
+  run_stop.c
   saved_model.c
   score.c
   sources.c
@@ -34,12 +35,7 @@ add_library(fsl_cli STATIC
   version.c
 )
 target_compile_definitions(fsl_cli PUBLIC FSL_VERSION="${PROJECT_VERSION}" FSL_DESCRIPTION="${PROJECT_DESCRIPTION}")
-target_link_libraries(fsl_cli PUBLIC fsl_config PRIVATE PkgConfig::VERSIONED)
-foreach(part IN LISTS FSL_PARTS)
-  if(TARGET fsl_${part} AND NOT part STREQUAL cli)
-    target_link_libraries(fsl_cli PUBLIC fsl_${part})
-  endif()
-endforeach()
+target_link_libraries(fsl_cli PUBLIC fsl_config fsl_engine PRIVATE PkgConfig::VERSIONED)
 
 add_executable(fsltrain main.c)
 target_link_libraries(fsltrain PRIVATE fsl_cli)

@@ -3,6 +3,7 @@
 
 #include "backend/open.h"
 #include "base/files.h"
+#include "base/json_parse.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "engine/selftest.h"
@@ -42,16 +43,18 @@ static bool run_checks(fsl_call *call, fsl_backend *be, fsl_error *err)
         printf("%s: %s\n" ROW_FORMAT("s", "s") "\n", be->name, be->description, "check", "cases", "error",
                "tolerance", "result");
     }
+    bool small = fsl_call_flag(call, "--small") != NULL;
     const fsl_check_options options = {
         .tf32 = call->config.tf32 && !be->host_memory,
-        .small = fsl_call_flag(call, "--small") != NULL,
+        .small = small,
+        .large = !small,
         .only = fsl_call_flag(call, "--only"),
         .report = report_result,
         .context = &found,
     };
     fsl_check_summary summary;
     if (!fsl_selftest(&summary, be, &options, err)) return false;
-    if (found.out_of_memory) return fsl_fail(err, "out of memory");
+    if (found.out_of_memory) return fsl_json_out_of_memory(err);
     if (summary.checks == 0)
         return fsl_reject(err, "--only: no check's name starts with '%s'; leave it out to see them all",
                           options.only);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/run_result.h"
+#include "cli/run_stop.h"
 #include "cli/saved_model.h"
 #include "cli/sources.h"
 #include "engine/interrupt.h"
@@ -220,7 +221,10 @@ static bool carry_out(run *r, fsl_error *err)
     if (r->checkpoint.weights && r->checkpoint.state.last.step == r->config->train.steps &&
         !fsl_run_result_reprint(&finished, r->call, &r->folder, err))
         return false;
-    if (finished) fsl_note("%s is finished; raise train.steps to train on", r->folder.path);
+    if (finished)
+        fsl_note("%s is finished; raise train.steps to train on", r->folder.path);
+    else
+        fsl_config_warn_of_unwritable_paths(r->config);
     return finished ||
            (plan(r, err) && fsl_job_create_network(&r->net, &r->job, err) && set_weights(r, err) &&
             fsl_run_folder_begin(&r->folder, r->config_text, err) && train_and_test(r, err));

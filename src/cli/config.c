@@ -160,11 +160,6 @@ bool fsl_config_stated(const fsl_config *config, const void *member)
     return kind == FSL_FROM_FILE || kind == FSL_FROM_SET;
 }
 
-void fsl_config_leave_to_data(fsl_config *config, const void *member)
-{
-    config->origins[fsl_setting_of(config, member) - fsl_settings].kind = FSL_FROM_DATA;
-}
-
 const char *fsl_config_choice(const fsl_config *config, const void *member)
 {
     return fsl_setting_of(config, member)->choices[*(const int *)member];

@@ -43,13 +43,7 @@ enum {
     FSL_AUGMENT_JITTER = 1 << 4,
 };
 
-typedef enum {
-    FSL_FROM_DEFAULT,
-    FSL_FROM_DATA,
-    FSL_FROM_WEIGHTS,
-    FSL_FROM_FILE,
-    FSL_FROM_SET
-} fsl_origin_kind;
+typedef enum { FSL_FROM_DEFAULT, FSL_FROM_WEIGHTS, FSL_FROM_FILE, FSL_FROM_SET } fsl_origin_kind;
 
 typedef struct {
     fsl_origin_kind kind;
@@ -125,10 +119,6 @@ void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch);
 bool fsl_config_stated(const fsl_config *config, const void *member); /* in the file or by --set */
 const char *fsl_config_choice(const fsl_config *config, const void *member);
 
-/* Marks a default that is lowered to suit each data set. A run's config.yaml then leaves it out, since as a
- * stated value it would be refused. */
-void fsl_config_leave_to_data(fsl_config *config, const void *member);
-
 /* To start a message: "job.yaml:12: eval.ways", "--set eval.ways" or, for a default, "eval.ways". */
 typedef struct {
     char text[512];
@@ -143,8 +133,11 @@ typedef enum {
 /* YAML for the values as they now stand. The caller frees *out. */
 bool fsl_config_text(char **out, const fsl_config *config, fsl_config_keys keys, fsl_error *err);
 
+/* Warns of each path that the FSL_KEYS_OF_RUN text cannot hold. */
+void fsl_config_warn_of_unwritable_paths(const fsl_config *config);
+
 /* Takes a weight file's FSL_KEYS_OF_WEIGHTS text as defaults. A stated key wins, with a warning if it
- * differs. `source` names the file in messages. */
+ * differs; a model.name that does not differ counts as inherited. `source` names the file in messages. */
 bool fsl_config_inherit(fsl_config *config, const char *text, const char *source, fsl_error *err);
 
 /* Refuses a config that differs from a run's FSL_KEYS_OF_RUN text in a key that --resume must keep. */

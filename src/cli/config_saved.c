@@ -32,7 +32,6 @@ bool fsl_config_text(char **out, const fsl_config *config, fsl_config_keys keys,
     for (size_t i = 0; i < fsl_setting_count; i++) {
         const fsl_setting *setting = &fsl_settings[i];
         if (keys == FSL_KEYS_OF_WEIGHTS ? !setting->in_weights : setting == output) continue;
-        if (config->origins[i].kind == FSL_FROM_DATA) continue;
         char *value = value_text(config, setting, err);
         if (!value) {
             yaml.out_of_memory = true;
@@ -44,6 +43,18 @@ bool fsl_config_text(char **out, const fsl_config *config, fsl_config_keys keys,
     }
     *out = fsl_buffer_finish(&yaml, err);
     return *out != NULL;
+}
+
+void fsl_config_warn_of_unwritable_paths(const fsl_config *config)
+{
+    for (size_t i = 0; i < fsl_setting_count; i++) {
+        const void *member = (const char *)config + fsl_settings[i].offset;
+        if (member != &config->output && !fsl_setting_paths_are_utf8(member, &fsl_settings[i]))
+            fsl_warn(
+                "%s: its full path is not UTF-8, which YAML cannot hold, so the run's config.yaml cannot "
+                "rerun this job; rename the path, or keep this command",
+                fsl_config_where(config, member).text);
+    }
 }
 
 typedef struct {
@@ -90,6 +101,8 @@ static bool inherit_key(fsl_config *config, fsl_config *saved, const fsl_setting
     if (found.ours)
         fsl_warn("%s is %s, but %s was made with %s", fsl_config_where(config, member).text, found.ours,
                  saved->path, found.saved);
+    else if (member == &config->model.name)
+        config->origins[setting - fsl_settings].kind = FSL_FROM_WEIGHTS;
     release_difference(&found);
     return true;
 }
@@ -105,6 +118,21 @@ bool fsl_config_inherit(fsl_config *config, const char *text, const char *source
     return ok && fsl_config_resolve(config, err);
 }
 
+static const char *shown(const char *value, const fsl_setting *setting)
+{
+    if (*value) return value;
+    return setting->fallback || setting->derived ? "left to its default" : "none";
+}
+
+static bool reject_change(const difference *found, const char *source, const fsl_setting *setting,
+                          fsl_error *err)
+{
+    return fsl_reject(err,
+                      "%s: the run was made with %s %s, and now it is %s. A resumed run may change only "
+                      "device, threads, memory.* and train.steps; put it back, or choose a new output",
+                      source, setting->key, shown(found->saved, setting), shown(found->ours, setting));
+}
+
 bool fsl_config_check_resume(const fsl_config *config, const char *text, const char *source, fsl_error *err)
 {
     fsl_config saved = {0};
@@ -112,13 +140,7 @@ bool fsl_config_check_resume(const fsl_config *config, const char *text, const c
     for (size_t i = 0; ok && i < fsl_setting_count; i++) {
         difference found = {0};
         ok = fsl_settings[i].free_on_resume || compare(&found, config, &saved, &fsl_settings[i], err);
-        if (found.ours)
-            ok =
-                fsl_reject(err,
-                           "%s: the run was made with %s %s, and now it is %s. A resumed run may change only "
-                           "device, threads, memory.* and train.steps; put it back, or choose a new output",
-                           source, fsl_settings[i].key, *found.saved ? found.saved : "none",
-                           *found.ours ? found.ours : "none");
+        if (found.ours) ok = reject_change(&found, source, &fsl_settings[i], err);
         release_difference(&found);
     }
     fsl_config_release(&saved);

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/json_parse.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -233,7 +234,7 @@ bool fsl_frame_run(int argc, char *const *argv, fsl_error *err)
 
     arguments args = {.call = {.command = command, .argv = argv, .stream = {.file = stdout}}};
     if (is_given(argv, &fsl_common_flags[JSON]) && !(args.call.json = json_object()))
-        return fsl_fail(err, "out of memory");
+        return fsl_json_out_of_memory(err);
     bool ok = run_command(&args, argc, position, err);
     if (args.call.json) ok = print_json(&args.call, ok, err);
     release_arguments(&args, argc);

@@ -28,10 +28,18 @@ static size_t host_bytes(const fsl_config *config, const fsl_sources *sources, c
     return fsl_size_add(fsl_loader_host_bytes(&loading, kind), beside);
 }
 
+/* A GPU takes each of its input slots from a pinned copy of the batch. */
+static size_t staging_bytes(const fsl_job *job, fsl_batch_shape batch)
+{
+    if (job->backend->host_memory) return 0;
+    size_t image = fsl_shape_elements(job->graph->layers[0].shape) + sizeof(int32_t);
+    return fsl_size_mul(image, (size_t)batch.images * (size_t)job->backend->costs.input_slots);
+}
+
 size_t fsl_job_host_bytes_at(const fsl_job *job, fsl_batch_shape batch)
 {
     if (!job->sources) return job->host_bytes;
     fsl_config resized = *job->config;
     fsl_config_set_batch(&resized, batch);
-    return host_bytes(&resized, job->sources, job->graph);
+    return fsl_size_add(host_bytes(&resized, job->sources, job->graph), staging_bytes(job, batch));
 }

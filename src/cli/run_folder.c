@@ -127,9 +127,7 @@ bool fsl_run_folder_begin(const fsl_run_folder *folder, const char *config_text,
         (!put_aside(folder->files[FSL_RUN_MODEL], err) || !put_aside(folder->files[FSL_RUN_CONFIG], err)))
         return false;
     unlink(folder->files[FSL_RUN_RESULT]);
-    fsl_output_file file;
-    return fsl_output_open(&file, folder->files[FSL_RUN_CONFIG], err) &&
-           fsl_output_write(&file, config_text, strlen(config_text), err) && fsl_output_commit(&file, err);
+    return fsl_file_write_text(folder->files[FSL_RUN_CONFIG], config_text, err);
 }
 
 void fsl_run_folder_close(fsl_run_folder *folder)

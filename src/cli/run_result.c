@@ -1,7 +1,5 @@
 #include "cli/run_result.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -104,14 +102,21 @@ bool fsl_run_result_publish(fsl_call *call, const fsl_run_folder *folder, const 
     return ok;
 }
 
-bool fsl_run_result_reprint(bool *printed, fsl_call *call, const fsl_run_folder *folder, fsl_error *err)
+bool fsl_run_result_read(json_t **out, const char *path, fsl_error *err)
 {
     unsigned char *text;
     size_t size;
-    json_t *result = NULL;
-    bool read = fsl_file_read(&text, &size, folder->files[FSL_RUN_RESULT], MAX_RESULT_BYTES, err) &&
-                fsl_json_decode(&result, (const char *)text, size, err);
+    *out = NULL;
+    if (!fsl_file_read(&text, &size, path, MAX_RESULT_BYTES, err)) return false;
+    bool ok = fsl_json_decode(out, (const char *)text, size, err) || fsl_context(err, "%s", path);
     free(text);
+    return ok;
+}
+
+bool fsl_run_result_reprint(bool *printed, fsl_call *call, const fsl_run_folder *folder, fsl_error *err)
+{
+    json_t *result;
+    bool read = fsl_run_result_read(&result, folder->files[FSL_RUN_RESULT], err);
     *printed = read && has(result, "steps") && number(result, "steps") == call->config.train.steps;
     bool ok = read || err->status == FSL_BAD_INPUT; /* a missing or damaged result is worked out again */
     if (*printed)
@@ -119,36 +124,4 @@ bool fsl_run_result_reprint(bool *printed, fsl_call *call, const fsl_run_folder 
              print(call, result, folder, err);
     json_decref(result);
     return ok;
-}
-
-static void append_shell_word(fsl_error *err, const char *word)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
-    if (*word && !word[strspn(word, plain)]) {
-        fsl_error_append(err, " %s", word);
-        return;
-    }
-    fsl_error_append(err, " '");
-    for (; *word; word++)
-        if (*word == '\'')
-            fsl_error_append(err, "'\\''");
-        else
-            fsl_error_append(err, "%c", *word);
-    fsl_error_append(err, "'");
-}
-
-void fsl_run_explain_stop(fsl_error *err, const fsl_call *call, const fsl_run_folder *folder,
-                          const fsl_training_result *trained)
-{
-    if (!trained->saved) return;
-    if (trained->diverged) {
-        fsl_error_append(err, ". The last good weights, of step %d, are kept in %s", trained->state.best_step,
-                         folder->files[FSL_RUN_MODEL]);
-        return;
-    }
-    fsl_error_append(err, ". Step %d is saved; to go on:", trained->state.last.step);
-    for (char *const *argument = call->argv; *argument; argument++)
-        append_shell_word(err, *argument);
-    if (!call->config.output) fsl_error_append(err, " --set output=%s", folder->path);
-    if (!fsl_call_flag(call, "--resume")) fsl_error_append(err, " --resume");
 }

@@ -1,4 +1,4 @@
-/* How a run ends: its result, which the folder keeps as result.json, or what to do after a stop. */
+/* A run's result, which the folder keeps as result.json. */
 #ifndef FSL_CLI_RUN_RESULT_H
 #define FSL_CLI_RUN_RESULT_H
 
@@ -12,11 +12,10 @@
 bool fsl_run_result_publish(fsl_call *call, const fsl_run_folder *folder, const fsl_job *job,
                             const fsl_training_result *trained, const fsl_evaluation *test, fsl_error *err);
 
+/* The caller releases *out. A missing or damaged file is FSL_BAD_INPUT. */
+bool fsl_run_result_read(json_t **out, const char *path, fsl_error *err);
+
 /* Prints the saved result, if there is a sound one for this many steps; *printed says whether. */
 bool fsl_run_result_reprint(bool *printed, fsl_call *call, const fsl_run_folder *folder, fsl_error *err);
-
-/* Adds to the error what is safe on the disk, and the command that goes on from there. */
-void fsl_run_explain_stop(fsl_error *err, const fsl_call *call, const fsl_run_folder *folder,
-                          const fsl_training_result *trained);
 
 #endif

@@ -1,7 +1,11 @@
 #include "cli/saved_model.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
+#include "base/files.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "cli/run_folder.h"
 
 static bool open_file(fsl_weights **out, const char *path, fsl_error *err)
@@ -17,11 +21,31 @@ static bool open_file(fsl_weights **out, const char *path, fsl_error *err)
     return ok;
 }
 
+static bool warn_if_edited(const char *model_path, const fsl_weights *weights, fsl_error *err)
+{
+    char *text;
+    if (!fsl_file_read_text(&text, model_path, FSL_MIB, err)) return err->status == FSL_BAD_INPUT;
+    if (strcmp(text, weights->model_text) != 0)
+        fsl_warn("%s has changed since %s was made, and the model that the weights carry is used; to use the "
+                 "changed one, give it another name",
+                 model_path, weights->file->path);
+    free(text);
+    return true;
+}
+
+static bool inherit(fsl_config *config, const fsl_weights *weights, fsl_error *err)
+{
+    bool named = fsl_config_stated(config, &config->model.name);
+    if (!fsl_config_inherit(config, weights->settings, weights->file->path, err)) return false;
+    return !named || !fsl_saved_model_text(weights, config) ||
+           warn_if_edited(config->model.name, weights, err);
+}
+
 bool fsl_saved_weights_open(fsl_weights **out, fsl_config *config, const char *path, fsl_error *err)
 {
     *out = NULL;
     if (!open_file(out, path, err)) return false;
-    if ((*out)->settings) return fsl_config_inherit(config, (*out)->settings, (*out)->file->path, err);
+    if ((*out)->settings) return inherit(config, *out, err);
     return fsl_config_stated(config, &config->data.image_size) ||
            fsl_reject(
                err,

@@ -9,7 +9,7 @@
  * the preprocessing; any other needs data.image_size stated. The caller closes *out, on failure too. */
 bool fsl_saved_weights_open(fsl_weights **out, fsl_config *config, const char *path, fsl_error *err);
 
-/* For fsl_job_options: the model that the file carries, unless the config states its own. */
+/* For fsl_job_options: the model that the file carries, unless the config names another. */
 const char *fsl_saved_model_text(const fsl_weights *weights, const fsl_config *config);
 
 /* For `eval`, `predict` and `embed`. Open it first, since that settles the config. Close it either way. */

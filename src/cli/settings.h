@@ -67,4 +67,7 @@ typedef struct {
 } fsl_choice_list;
 fsl_choice_list fsl_setting_choices(const fsl_setting *setting);
 
+/* Whether YAML can hold the setting's paths, once they are absolute. True of a setting with none. */
+bool fsl_setting_paths_are_utf8(const void *value, const fsl_setting *setting);
+
 #endif

@@ -70,8 +70,8 @@ static const char *key_meant(const char *key)
         if (part.best == last_part(candidate)) by_part = candidate;
     }
     const char *foreign = key_for_foreign_name(part.word);
-    if (whole.best && whole.distance <= (foreign || (by_part && part.distance == 0) ? 1 : 2))
-        return whole.best;
+    bool last_part_is_known = foreign || (by_part && part.distance == 0);
+    if (whole.best && whole.distance <= (last_part_is_known ? 1 : 2)) return whole.best;
     if (foreign) return foreign;
     return by_part ? by_part : whole.best;
 }

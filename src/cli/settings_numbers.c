@@ -36,7 +36,7 @@ static bool reject_number(const char *text, const char *kind, const fsl_setting 
     return false;
 }
 
-static bool parse_seed(void *value, const fsl_doc *node, const fsl_setting *setting, fsl_error *err)
+static bool parse_int64(void *value, const fsl_doc *node, const fsl_setting *setting, fsl_error *err)
 {
     int64_t *number = value;
     if (!fsl_setting_scalar(node, err)) return false;
@@ -45,7 +45,7 @@ static bool parse_seed(void *value, const fsl_doc *node, const fsl_setting *sett
     return valid || reject_number(node->text, "whole number", setting, err);
 }
 
-static void write_seed(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
+static void write_int64(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
 {
     (void)setting;
     fsl_buffer_add(yaml, "%" PRId64, *(const int64_t *)value);
@@ -54,7 +54,7 @@ static void write_seed(fsl_buffer *yaml, const void *value, const fsl_setting *s
 static bool parse_int(void *value, const fsl_doc *node, const fsl_setting *setting, fsl_error *err)
 {
     int64_t wide;
-    if (!parse_seed(&wide, node, setting, err)) return false;
+    if (!parse_int64(&wide, node, setting, err)) return false;
     *(int *)value = (int)wide;
     return true;
 }
@@ -243,7 +243,7 @@ static void release_ints(void *value)
 
 const fsl_setting_type fsl_type_switch = {TYPE(switch, bool)};
 const fsl_setting_type fsl_type_int = {TYPE(int, int)};
-const fsl_setting_type fsl_type_seed = {TYPE(seed, int64_t)};
+const fsl_setting_type fsl_type_seed = {TYPE(int64, int64_t)};
 const fsl_setting_type fsl_type_real = {TYPE(real, double)};
 const fsl_setting_type fsl_type_bytes = {TYPE(bytes, size_t)};
 const fsl_setting_type fsl_type_choice = {TYPE(choice, int)};

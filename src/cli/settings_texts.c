@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
@@ -110,16 +111,39 @@ static void write_path(fsl_buffer *yaml, const void *value, const fsl_setting *s
     free(absolute);
 }
 
-static void write_source(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
+/* A source or a model may be a built-in one's name. */
+static bool is_path(const char *text, const fsl_setting *setting)
 {
-    const char *source = *(char *const *)value;
-    (source && fsl_source_kind_of(source) != FSL_SOURCE_FILES ? write_name : write_path)(yaml, value,
-                                                                                         setting);
+    if (!text) return false;
+    if (setting->type == &fsl_type_source) return fsl_source_kind_of(text) == FSL_SOURCE_FILES;
+    if (setting->type == &fsl_type_model) return strpbrk(text, "/.") != NULL;
+    return true;
 }
 
-static void write_model(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
+static void write_name_or_path(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
 {
-    (strpbrk(*(char *const *)value, "/.") ? write_path : write_name)(yaml, value, setting);
+    const char *text = *(char *const *)value;
+    if (text) (is_path(text, setting) ? write_path : write_name)(yaml, value, setting);
+}
+
+static bool is_utf8_in_full(const char *path)
+{
+    char folder[PATH_MAX];
+    return fsl_text_is_utf8(path) &&
+           (*path == '/' || !getcwd(folder, sizeof folder) || fsl_text_is_utf8(folder));
+}
+
+bool fsl_setting_paths_are_utf8(const void *value, const fsl_setting *setting)
+{
+    const fsl_setting_type *type = setting->type;
+    fsl_text_list paths = {0};
+    if (type == &fsl_type_paths)
+        paths = *(const fsl_text_list *)value;
+    else if (type == &fsl_type_path || type == &fsl_type_source || type == &fsl_type_model)
+        paths = (fsl_text_list){(char **)value, 1};
+    for (size_t i = 0; i < paths.count; i++)
+        if (is_path(paths.items[i], setting) && !is_utf8_in_full(paths.items[i])) return false;
+    return true;
 }
 
 static void release_text(void *value)
@@ -166,7 +190,7 @@ static void release_list(void *value)
 
 const fsl_setting_type fsl_type_device = {sizeof(char *), true, parse_device, write_name, release_text};
 const fsl_setting_type fsl_type_path = {sizeof(char *), true, parse_path, write_path, release_text};
-const fsl_setting_type fsl_type_source = {sizeof(char *), true, parse_path, write_source, release_text};
-const fsl_setting_type fsl_type_model = {sizeof(char *), true, parse_path, write_model, release_text};
+const fsl_setting_type fsl_type_source = {sizeof(char *), true, parse_path, write_name_or_path, release_text};
+const fsl_setting_type fsl_type_model = {sizeof(char *), true, parse_path, write_name_or_path, release_text};
 const fsl_setting_type fsl_type_names = {sizeof(fsl_text_list), false, parse_list, write_list, release_list};
 const fsl_setting_type fsl_type_paths = {sizeof(fsl_text_list), true, parse_list, write_list, release_list};

@@ -139,7 +139,7 @@ static int lowered(const fsl_config *config, const int *setting, size_t availabl
     return FSL_MAX((int)available, least);
 }
 
-static bool fit_episode(fsl_sources *sources, fsl_config *config, fsl_set_role role, fsl_error *err)
+static bool fit_episode(fsl_sources *sources, const fsl_config *config, fsl_set_role role, fsl_error *err)
 {
     const fsl_dataset *set = sources->sets[role];
     bool trains = role == FSL_SET_TRAIN;
@@ -166,8 +166,6 @@ static bool fit_episode(fsl_sources *sources, fsl_config *config, fsl_set_role r
     if (shape.queries < *queries)
         fsl_warn("%s.queries is lowered from %d to %d, since class '%s' of %s has %zu images", group,
                  *queries, shape.queries, smallest->name, set->name, smallest->count);
-    if (!trains && shape.ways < *ways) fsl_config_leave_to_data(config, ways);
-    if (!trains && shape.queries < *queries) fsl_config_leave_to_data(config, queries);
     sources->episodes[role] = shape;
     return true;
 }

@@ -11,8 +11,8 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
-#include "base/json_parse.h"
 #include "base/numbers.h"
+#include "cli/run_result.h"
 #include "engine/interrupt.h"
 
 enum { POLL_NANOSECONDS = 20000000 };
@@ -55,14 +55,6 @@ static void remove_files(trial_files *files)
     free(files->output_setting);
 }
 
-static bool write_text(const char *path, const char *text, fsl_error *err)
-{
-    fsl_output_file file;
-    if (!fsl_output_open(&file, path, err)) return false;
-    fputs(text, file.stream);
-    return fsl_output_commit(&file, err);
-}
-
 static bool write_job(const trial_files *files, const fsl_config *config, const char *model_text,
                       fsl_plan_request request, int steps, fsl_error *err)
 {
@@ -79,8 +71,9 @@ static bool write_job(const trial_files *files, const fsl_config *config, const 
     if (model_text) job.model.name = files->model;
 
     char *text = NULL;
-    bool ok = (!model_text || write_text(files->model, model_text, err)) &&
-              fsl_config_text(&text, &job, FSL_KEYS_OF_RUN, err) && write_text(files->config, text, err);
+    bool ok = (!model_text || fsl_file_write_text(files->model, model_text, err)) &&
+              fsl_config_text(&text, &job, FSL_KEYS_OF_RUN, err) &&
+              fsl_file_write_text(files->config, text, err);
     free(text);
     return ok;
 }
@@ -121,13 +114,8 @@ static double number_or_nan(const json_t *object, const char *key)
 
 static bool read_result(fsl_sweep_row *row, const char *path, fsl_error *err)
 {
-    char *text;
     json_t *result;
-    int line;
-    if (!fsl_file_read_text(&text, path, FSL_MIB, err)) return false;
-    bool ok = fsl_json_parse(&result, &line, text, strlen(text), err);
-    free(text);
-    if (!ok) return fsl_context(err, "%s", path);
+    if (!fsl_run_result_read(&result, path, err)) return false;
     row->measured_peak_bytes = number_or_nan(result, "measured_peak_bytes");
     row->step_seconds = number_or_nan(result, "step_seconds");
     json_decref(result);

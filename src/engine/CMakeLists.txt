@@ -22,8 +22,4 @@ add_library(fsl_engine STATIC
   weight_names.c
   weights.c
 )
-foreach(part IN ITEMS base graph backend plan data store report)
-  if(TARGET fsl_${part})
-    target_link_libraries(fsl_engine PUBLIC fsl_${part})
-  endif()
-endforeach()
+target_link_libraries(fsl_engine PUBLIC fsl_base fsl_graph fsl_backend fsl_plan fsl_data fsl_store fsl_report)

@@ -41,8 +41,9 @@ static bool hand_over(const extraction *run, const fsl_batch *batch, size_t plac
     if (image.error && !run->pass->takes_errors) return fsl_reject(err, "%s", image.error);
     if (!image.error &&
         !(fsl_all_finite(image.features, run->width) && fsl_all_finite(image.logits, run->classes)))
-        return fsl_fail(err, "the network's output is not finite, so its weights have diverged; train with a "
-                             "lower train.lr, or use other weights");
+        return fsl_diverged(err,
+                            "the network's output is not finite, so its weights have diverged; train with a "
+                            "lower train.lr, or use other weights");
     return run->pass->take(run->pass->context, &image, err);
 }
 

@@ -7,10 +7,9 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
-#include "base/numbers.h"
 #include "base/system.h"
-#include "report/chart.h"
 #include "report/csv.h"
+#include "report/curves.h"
 
 enum { STEP, LOSS, ACCURACY, LR, SECONDS, VAL_ACCURACY, COLUMNS };
 static const char header[] = "step,loss,accuracy,lr,seconds,val_accuracy\n";
@@ -131,37 +130,18 @@ static fsl_series series_of(const fsl_metrics *metrics, int column, double scale
         const bin *b = &metrics->bins[column][i];
         if (b->count) points[count++] = (fsl_point){b->steps / b->count, scale * b->values / b->count};
     }
-    return (fsl_series){.points = points, .count = count, .dots = count == 1 || column == VAL_ACCURACY};
+    return (fsl_series){.points = points, .count = count};
 }
 
 bool fsl_metrics_plot(const fsl_metrics *metrics, const char *path, fsl_error *err)
 {
-    enum { PANELS = 3, WIDTH = 860, PANEL_HEIGHT = 280 };
-    static const struct {
-        const char *title, *unit;
-        int column;
-        double scale;
-    } panels[PANELS] = {{"Loss", "cross-entropy", LOSS, 1},
-                  {"Accuracy", "%", ACCURACY, 100},
-                  {"Learning rate", "rate", LR, 1}};
-    fsl_output_file file;
-    if (!fsl_output_open(&file, path, err)) return false;
-    fsl_svg_begin(file.stream, WIDTH, PANELS * PANEL_HEIGHT, "Training curves");
-    for (int i = 0; i < PANELS; i++) {
-        fsl_point points[2][BINS];
-        fsl_series series[2] = {series_of(metrics, panels[i].column, panels[i].scale, points[0]),
-                                series_of(metrics, VAL_ACCURACY, 100, points[1])};
-        bool validated = panels[i].column == ACCURACY && series[1].count;
-        series[0].name = panels[i].column == LR ? NULL : "training";
-        series[1].name = "validation";
-        fsl_axes axes = {.title = panels[i].title,
-                         .box = {0, i * PANEL_HEIGHT, WIDTH, PANEL_HEIGHT},
-                         .x = {.label = "step", .high = FSL_MAX(metrics->steps, 1)},
-                         .y = {.label = panels[i].unit, .from_zero = panels[i].column != ACCURACY}};
-        fsl_chart_draw(file.stream, &axes, series, validated ? 2 : 1);
-    }
-    fsl_svg_end(file.stream);
-    return fsl_output_commit(&file, err);
+    fsl_point points[COLUMNS][BINS];
+    fsl_curves curves = {.steps = metrics->steps,
+                         .loss = series_of(metrics, LOSS, 1, points[LOSS]),
+                         .accuracy = series_of(metrics, ACCURACY, 100, points[ACCURACY]),
+                         .val_accuracy = series_of(metrics, VAL_ACCURACY, 100, points[VAL_ACCURACY]),
+                         .lr = series_of(metrics, LR, 1, points[LR])};
+    return fsl_curves_save(&curves, path, err);
 }
 
 void fsl_metrics_close(fsl_metrics *metrics)

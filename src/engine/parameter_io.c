@@ -60,8 +60,8 @@ static bool write_one(fsl_safetensors_writer *writer, fsl_network *net, int inde
     const fsl_parameter *parameter = &fsl_network_graph(net)->parameters[index];
     if (!fsl_network_read(net, index, slot, values, err)) return false;
     if (!fsl_all_finite(values, parameter->count))
-        return fsl_fail(err, "'%s%s' is no longer finite, so training has diverged; lower train.lr",
-                        fsl_slot_prefix(slot), parameter->name);
+        return fsl_diverged(err, "'%s%s' is no longer finite, so training has diverged; lower train.lr",
+                            fsl_slot_prefix(slot), parameter->name);
     return fsl_safetensors_write(writer, values, parameter->count, err);
 }
 

@@ -1,6 +1,7 @@
 #include "engine/training.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
@@ -18,10 +19,10 @@ typedef struct {
     fsl_training_state state;
     fsl_loader *loader;
     fsl_metrics *metrics;
+    uint8_t *probe_image; /* a copy, since a batch that fails to load leaves none */
     float *probe_features;
 
-    fsl_batch batch;
-    bool batch_loaded; /* the network already has the next step's */
+    bool batch_loaded; /* the network already has the next step's batch */
 
     /* Why to stop once the work so far is saved. */
     bool stopping;
@@ -33,6 +34,11 @@ typedef struct {
     fsl_median step_times;
     double timed_seconds, waited_seconds;
 } trainer;
+
+static size_t image_bytes(const fsl_network *net)
+{
+    return fsl_shape_elements(fsl_network_graph(net)->layers[0].shape);
+}
 
 static bool is_milestone(const fsl_training *job, int step)
 {
@@ -56,21 +62,20 @@ static bool save(trainer *t, fsl_error *err)
            fsl_metrics_plot(t->metrics, job->paths.curves, err);
 }
 
-static bool diverged(trainer *t, const char *what, int step, fsl_error *err)
+static bool diverged(const char *what, int step, fsl_error *err)
 {
-    t->result->diverged = true;
-    return fsl_fail(err,
-                    "%s not finite at step %d, so training has diverged; lower train.lr or set train.warmup",
-                    what, step);
+    return fsl_diverged(
+        err, "%s not finite at step %d, so training has diverged; lower train.lr or set train.warmup", what,
+        step);
 }
 
 /* No loss has yet been taken of the newest weights, so one image tries them before they replace good ones. */
 static bool probe_weights(trainer *t, fsl_error *err)
 {
     fsl_network *net = t->job->net;
-    if (!fsl_network_embed(net, t->batch.pixels, 1, t->probe_features, NULL, err)) return false;
+    if (!fsl_network_embed(net, t->probe_image, 1, t->probe_features, NULL, err)) return false;
     return fsl_all_finite(t->probe_features, fsl_network_graph(net)->feature_width) ||
-           diverged(t, "the features are", t->state.last.step, err);
+           diverged("the features are", t->state.last.step, err);
 }
 
 /* A signal or an unreadable image only sets `stopping`. Any other failure may mean bad weights. */
@@ -102,18 +107,22 @@ static bool close_step(trainer *t, bool must_save, fsl_error *err)
     if (milestone && t->job->validate && isnan(last->val_accuracy) && !validate(t, err)) return false;
     if (last->step && !fsl_metrics_add(t->metrics, last, err)) return false;
     t->stopping = t->stopping || !fsl_interrupt_check(&t->stop_reason);
+    /* This may overwrite a staged batch, which a run that is stopping no longer needs. */
+    if (t->stopping && !milestone && t->steps_taken && !probe_weights(t, err)) return false;
     return !(must_save || milestone || t->stopping) || save(t, err);
 }
 
 /* An unreadable image only sets `stopping`. */
 static bool load_batch(trainer *t, fsl_error *err)
 {
-    t->stopping = !fsl_loader_next(t->loader, &t->batch, &t->stop_reason);
+    fsl_batch batch;
+    t->stopping = !fsl_loader_next(t->loader, &batch, &t->stop_reason);
     if (t->stopping) return true;
+    memcpy(t->probe_image, batch.pixels, image_bytes(t->job->net));
     fsl_batch_shape shape = fsl_network_batch(t->job->net);
-    const int32_t *scored_labels = t->batch.labels + (shape.images - fsl_batch_scored_images(shape));
+    const int32_t *scored_labels = batch.labels + (shape.images - fsl_batch_scored_images(shape));
     t->batch_loaded = true;
-    return fsl_network_load_batch(t->job->net, t->batch.pixels, scored_labels, err);
+    return fsl_network_load_batch(t->job->net, batch.pixels, scored_labels, err);
 }
 
 static bool take_step(trainer *t, fsl_error *err)
@@ -129,7 +138,7 @@ static bool take_step(trainer *t, fsl_error *err)
     if (!is_milestone(job, step) && !load_batch(t, err)) return false;
     fsl_score score;
     if (!fsl_network_finish_step(job->net, &score, err)) return false;
-    if (!isfinite(score.loss)) return diverged(t, "the loss is", step, err);
+    if (!isfinite(score.loss)) return diverged("the loss is", step, err);
     t->state.last = (fsl_metrics_row){
         .step = step,
         .loss = score.loss,
@@ -178,9 +187,10 @@ static bool start(trainer *t, fsl_error *err)
     fsl_loader_settings loading = job->loading;
     loading.first_batch = step;
     t->probe_features = fsl_calloc(fsl_network_graph(job->net)->feature_width, sizeof(float), err);
+    t->probe_image = t->probe_features ? fsl_calloc(image_bytes(job->net), 1, err) : NULL;
     /* Saving at once shows a disk that is too small before any work is done, and leaves good weights
      * whatever the first steps do. */
-    if (!t->probe_features || !fsl_loader_start(&t->loader, job->set, &loading, err) ||
+    if (!t->probe_image || !fsl_loader_start(&t->loader, job->set, &loading, err) ||
         !fsl_metrics_open(&t->metrics, job->paths.metrics, step, job->schedule.steps, err) ||
         !close_step(t, true, err))
         return false;
@@ -204,6 +214,7 @@ bool fsl_train(fsl_training_result *result, const fsl_training *training, const 
     result->wait_share = t->timed_seconds > 0 ? t->waited_seconds / t->timed_seconds : NAN;
     fsl_metrics_close(t->metrics);
     fsl_loader_free(t->loader);
+    free(t->probe_image);
     free(t->probe_features);
     free(t);
     return ok && fsl_interrupt_check(err);

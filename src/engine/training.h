@@ -29,9 +29,8 @@ typedef struct {
 typedef struct {
     fsl_training_state state; /* as the checkpoint on the disk has it */
     bool saved;               /* there is such a checkpoint */
-    bool diverged;
-    double step_seconds; /* the median, loading included and the first step left out; NaN of none */
-    double wait_share;   /* of those steps' time, spent waiting for data; NaN of none */
+    double step_seconds;      /* the median, loading included and the first step left out; NaN of none */
+    double wait_share;        /* of those steps' time, spent waiting for data; NaN of none */
 } fsl_training_result;
 
 /* Trains from `resumed`, or from the start if that is NULL, to the schedule's last step. The network ends

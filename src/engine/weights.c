@@ -59,10 +59,9 @@ static void find_classifier(fsl_weights *weights)
 static bool read_notes(fsl_weights *weights, fsl_error *err)
 {
     const fsl_tensor_file *file = weights->file;
-    weights->model_name = fsl_tensor_file_metadata(file, MODEL_KEY);
     weights->model_text = fsl_tensor_file_metadata(file, MODEL_TEXT_KEY);
     weights->settings = fsl_tensor_file_metadata(file, SETTINGS_KEY);
-    if (!weights->model_name || !weights->model_text || !weights->settings)
+    if (!weights->model_text || !weights->settings)
         return fsl_reject(err, "%s: its metadata lacks the model or the settings" FSL_DAMAGED_ADVICE,
                           file->path);
     const char *classes = fsl_tensor_file_metadata(file, CLASSES_KEY);

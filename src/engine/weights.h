@@ -20,10 +20,10 @@ bool fsl_weights_describe(fsl_safetensors_writer *writer, const fsl_graph *graph
 
 typedef struct {
     fsl_tensor_file *file;
-    const char *model_name, *model_text, *settings; /* NULL unless fsltrain wrote the file */
-    int classes;                                    /* rows of its fc.weight; 0 without one */
-    char **class_names;                             /* `classes` of them; NULL unless fsltrain wrote it */
-    const fsl_stored_tensor *classifier[2];         /* by role: its fc.weight and fc.bias, or NULL */
+    const char *model_text, *settings;      /* NULL unless fsltrain wrote the file */
+    int classes;                            /* rows of its fc.weight; 0 without one */
+    char **class_names;                     /* `classes` of them; NULL unless fsltrain wrote it */
+    const fsl_stored_tensor *classifier[2]; /* by role: its fc.weight and fc.bias, or NULL */
 } fsl_weights;
 
 /* Reads the list of tensors and none of their values. The caller closes *out. */

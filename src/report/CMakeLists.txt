@@ -1,6 +1,7 @@
 add_library(fsl_report STATIC
   chart.c
   csv.c
+  curves.c
   json.c
   model_comparison.c
   plan_plot.c

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/json_parse.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -19,11 +20,6 @@ static void *allocate(size_t bytes)
 void fsl_json_use_our_allocator(void)
 {
     json_set_alloc_funcs(allocate, free);
-}
-
-static bool out_of_memory(fsl_error *err)
-{
-    return fsl_fail(err, "out of memory while writing JSON");
 }
 
 json_t *fsl_json_text(const char *text)
@@ -61,7 +57,7 @@ bool fsl_json_put(json_t *object, const fsl_json_field *fields, size_t count, fs
     bool ok = object != NULL;
     for (size_t i = 0; i < count; i++) /* on to the end, since a failed call still takes its value */
         ok = json_object_set_new(object, fields[i].key, fields[i].value) == 0 && ok;
-    return ok || out_of_memory(err);
+    return ok || fsl_json_out_of_memory(err);
 }
 
 json_t *fsl_json_object(const fsl_json_field *fields, size_t count)
@@ -75,7 +71,7 @@ json_t *fsl_json_object(const fsl_json_field *fields, size_t count)
 
 bool fsl_json_append(json_t *array, json_t *value, fsl_error *err)
 {
-    return json_array_append_new(array, value) == 0 || out_of_memory(err);
+    return json_array_append_new(array, value) == 0 || fsl_json_out_of_memory(err);
 }
 
 /* The stream's owner checks it for errors, so a dump fails only for lack of memory. */
@@ -89,7 +85,7 @@ bool fsl_json_stream_item(fsl_json_stream *stream, const char *list_key, json_t 
 {
     char *text = json_dumps(item, DUMP_FLAGS);
     json_decref(item);
-    if (!text) return out_of_memory(err);
+    if (!text) return fsl_json_out_of_memory(err);
     if (stream->items++)
         fprintf(stream->file, ",\n    %s", text);
     else
@@ -107,5 +103,5 @@ bool fsl_json_stream_finish(fsl_json_stream *stream, json_t *object, fsl_error *
     }
     bool ok = json_dump_callback(object, write_text, stream->file, flags) == 0;
     fputs(stream->items ? "}\n" : "\n", stream->file);
-    return ok || out_of_memory(err);
+    return ok || fsl_json_out_of_memory(err);
 }

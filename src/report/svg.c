@@ -85,7 +85,7 @@ void fsl_svg_text(FILE *svg, fsl_point at, fsl_font font, const char *format, ..
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     fprintf(svg, "<text x=\"%.1f\" y=\"%.1f\" font-size=\"%g\" fill=\"%s\" text-anchor=\"%s\"", at.x, at.y,
-            font.size > 0 ? font.size : 12, font.colour ? font.colour : INK, anchors[font.anchor]);
+            font.size > 0 ? font.size : 12, INK, anchors[font.anchor]);
     if (font.bold) fputs(" font-weight=\"bold\"", svg);
     if (font.upright) fprintf(svg, " transform=\"rotate(-90 %.1f %.1f)\"", at.x, at.y);
     fputc('>', svg);

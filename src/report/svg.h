@@ -23,9 +23,8 @@ typedef struct {
 
 typedef enum { FSL_ANCHOR_START, FSL_ANCHOR_MIDDLE, FSL_ANCHOR_END } fsl_anchor;
 
-/* Likewise: near-black, 12 pixels. */
+/* Likewise: 12 pixels. */
 typedef struct {
-    const char *colour;
     double size;
     fsl_anchor anchor;
     bool bold, upright; /* upright text reads from the bottom to the top */

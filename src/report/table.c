@@ -51,6 +51,14 @@ static void print_row(const fsl_table *table, char *const *cells, size_t count, 
     fputc('\n', stream);
 }
 
+static void release(fsl_table *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        free(table->cells[i]);
+    free(table->cells);
+    *table = (fsl_table){.align = table->align, .indent = table->indent};
+}
+
 bool fsl_table_print(fsl_table *table, FILE *stream, fsl_error *err)
 {
     size_t columns = strlen(table->align);
@@ -61,14 +69,6 @@ bool fsl_table_print(fsl_table *table, FILE *stream, fsl_error *err)
     bool whole = !table->out_of_memory;
     for (size_t i = 0; whole && i < table->count; i += columns)
         print_row(table, table->cells + i, FSL_MIN(columns, table->count - i), widths, stream);
-    fsl_table_release(table);
+    release(table);
     return whole || fsl_fail(err, "out of memory while laying out a table");
-}
-
-void fsl_table_release(fsl_table *table)
-{
-    for (size_t i = 0; i < table->count; i++)
-        free(table->cells[i]);
-    free(table->cells);
-    *table = (fsl_table){.align = table->align, .indent = table->indent};
 }

@@ -27,7 +27,4 @@ void fsl_table_texts(fsl_table *table, const char *const *texts, size_t count);
 /* Prints the table with control characters escaped, and releases it either way. */
 bool fsl_table_print(fsl_table *table, FILE *stream, fsl_error *err);
 
-/* For a table that is not printed after all. Accepts one that was. */
-void fsl_table_release(fsl_table *table);
-
 #endif

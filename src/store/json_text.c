@@ -1,6 +1,5 @@
 #include "store/json_text.h"
 
-#include "base/alloc.h"
 #include "store/tensor.h"
 
 json_t *fsl_json_extended(json_t *array, json_t *item)
@@ -8,19 +7,6 @@ json_t *fsl_json_extended(json_t *array, json_t *item)
     if (json_array_append_new(array, item) == 0) return array;
     json_decref(array);
     return NULL;
-}
-
-bool fsl_json_encode(char **out, const json_t *value, fsl_error *err)
-{
-    *out = NULL;
-    size_t length = value ? json_dumpb(value, NULL, 0, JSON_COMPACT) : 0;
-    char *text = length ? fsl_calloc(length + 1, 1, err) : NULL;
-    if (!text || json_dumpb(value, text, length, JSON_COMPACT) != length) {
-        free(text);
-        return fsl_json_out_of_memory(err);
-    }
-    *out = text;
-    return true;
 }
 
 /* Jansson takes some 200 bytes for the 3 of "{},", so these are counted before it sees them. */

@@ -1,4 +1,4 @@
-/* JSON to and from text, with Jansson's failures as our errors. */
+/* JSON as stored files hold it, with Jansson's failures as our errors. */
 #ifndef FSL_STORE_JSON_TEXT_H
 #define FSL_STORE_JSON_TEXT_H
 
@@ -6,9 +6,6 @@
 
 /* Appends `item` and returns the array; or, for lack of memory, releases both and returns NULL. */
 json_t *fsl_json_extended(json_t *array, json_t *item);
-
-/* Compact text, which the caller frees. A NULL `value` stands for lack of memory. */
-bool fsl_json_encode(char **out, const json_t *value, fsl_error *err);
 
 /* fsl_json_parse, for text that no person wrote. */
 bool fsl_json_decode(json_t **out, const char *text, size_t size, fsl_error *err);

@@ -8,17 +8,9 @@
 #include "store/json_text.h"
 #include "store/tensor.h"
 
-static bool is_utf8(const char *text)
-{
-    uint32_t code_point;
-    for (size_t length; *text; text += length)
-        if (!(length = fsl_utf8_next(text, &code_point))) return false;
-    return true;
-}
-
 static json_t *name_to_json(const char *name)
 {
-    if (is_utf8(name)) return json_string(name);
+    if (fsl_text_is_utf8(name)) return json_string(name);
     json_t *bytes = json_array();
     for (; bytes && *name; name++)
         bytes = fsl_json_extended(bytes, json_integer((unsigned char)*name));
@@ -30,7 +22,7 @@ bool fsl_name_list_encode(char **out, const char *const *names, size_t count, fs
     json_t *list = json_array();
     for (size_t i = 0; list && i < count; i++)
         list = fsl_json_extended(list, name_to_json(names[i]));
-    bool ok = fsl_json_encode(out, list, err);
+    bool ok = fsl_json_encode(out, list, JSON_COMPACT, err);
     json_decref(list);
     return ok;
 }

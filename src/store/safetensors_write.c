@@ -92,7 +92,8 @@ static bool write_header_text(fsl_safetensors_writer *writer, char *text, fsl_er
 static bool write_header(fsl_safetensors_writer *writer, fsl_error *err)
 {
     char *text;
-    bool ok = fsl_json_encode(&text, writer->header, err) && write_header_text(writer, text, err);
+    bool ok =
+        fsl_json_encode(&text, writer->header, JSON_COMPACT, err) && write_header_text(writer, text, err);
     free(text);
     return ok;
 }

@@ -83,7 +83,8 @@ static bool list_tensors(fsl_stored_tensors *tensors, const fsl_pickle *pickle, 
     const fsl_pickle_value *root = &pickle->values[pickle->root];
     const fsl_pickle_value *dict = root->kind == FSL_PICKLE_DICT ? find_state_dict(pickle, root, 0) : NULL;
     if (!dict)
-        return fsl_reject(err, "it holds no state dict, alone or under 'params', 'state_dict' or 'model'; in "
+        return fsl_reject(err, "it holds no state dict, alone or under 'params', 'state_dict', 'model' or "
+                               "'model_state_dict'; in "
                                "Python, save one with torch.save(model.state_dict(), path)");
     for (size_t i = 0; i < dict->count; i += 2) {
         const fsl_pickle_value *name = fsl_pickle_item(pickle, dict, i, FSL_PICKLE_TEXT);

@@ -1,5 +1,6 @@
 #include "testing.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -101,6 +102,21 @@ TEST(a_full_disk_fails_the_commit)
     REQUIRE_ERROR(fsl_output_commit(&file, &err), FSL_FAILED, "free some space");
 }
 
+TEST(a_log_behind_standard_output_is_added_to)
+{
+    fsl_error err;
+    test_write_text("log.txt", "old ");
+    fflush(stdout);
+    int usual = dup(STDOUT_FILENO), log = open("log.txt", O_WRONLY | O_APPEND);
+    assert_int_equal(dup2(log, STDOUT_FILENO), STDOUT_FILENO);
+    bool written = fsl_file_write_text("/proc/self/fd/1", "new", &err);
+    dup2(usual, STDOUT_FILENO);
+    close(usual);
+    close(log);
+    REQUIRE_OK(written);
+    require_content("log.txt", "old new");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +126,7 @@ int main(void)
         TEST_IN_FOLDER(the_old_file_stands_until_the_commit),
         TEST_IN_FOLDER(a_write_through_a_link_keeps_the_link),
         TEST_IN_FOLDER(a_full_disk_fails_the_commit),
+        TEST_IN_FOLDER(a_log_behind_standard_output_is_added_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "testing.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "base/system.h"
 
@@ -44,6 +45,24 @@ TEST(version_1_cgroups_count_too)
     require_memory(500000, 0, "the cgroup");
 }
 
+TEST(others_hold_neither_our_memory_nor_our_address_space)
+{
+    write_machine("0::/\n");
+    test_write_text("proc/self/status", "VmSize:  3000 kB\nRssAnon:  500 kB\n");
+    assert_int_equal(fsl_host_memory_read(".").held_by_others, 1500 * FSL_KIB);
+
+    /* In pebibytes, so that the limit binds the pretended machine and not this process. */
+    test_write_text("proc/meminfo", "MemTotal:  4398046511104 kB\nMemAvailable:  2199023255552 kB\n");
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_AS, &usual), 0);
+    struct rlimit lowered = {FSL_MIN(usual.rlim_cur, (rlim_t)1 << 50), usual.rlim_max};
+    assert_int_equal(setrlimit(RLIMIT_AS, &lowered), 0);
+    fsl_host_memory memory = fsl_host_memory_read(".");
+    setrlimit(RLIMIT_AS, &usual);
+    assert_string_equal(memory.limit, "ulimit -v");
+    assert_int_equal(memory.held_by_others, 0);
+}
+
 TEST(the_cores_follow_the_affinity)
 {
     cpu_set_t one;
@@ -59,6 +78,7 @@ int main(void)
         TEST_IN_FOLDER(a_cgroup_with_no_limit_leaves_the_machine),
         TEST_IN_FOLDER(a_parent_cgroup_limits_and_its_cache_is_free),
         TEST_IN_FOLDER(version_1_cgroups_count_too),
+        TEST_IN_FOLDER(others_hold_neither_our_memory_nor_our_address_space),
         TEST_IN_FOLDER(the_cores_follow_the_affinity),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

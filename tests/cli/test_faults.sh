@@ -124,4 +124,27 @@ test_a_newer_format_is_refused_by_name() {
     has stderr "it has format 7"
 }
 
+test_divergence_found_while_saving_is_not_offered_a_resume() {
+    write_job
+    train_exits 1 run train.lr=1e9 eval.every=1
+    has stderr "is no longer finite"
+    has stderr "last good weights"
+    lacks stderr --resume
+}
+
+# A signal takes the same way out as an unreadable image, which can be placed at a known step.
+test_a_stop_does_not_save_diverged_weights() {
+    write_job
+    write_classes train a b c
+    cp "$FSL_SOURCE/tests/data/fixtures/bad-body/cut.png" train/a
+    local job=(data.train=train train.optimizer=sgd eval.every=100) seed
+    for seed in $(seq 50); do
+        train_exits 2 "sound$seed" "${job[@]}" "seed=$seed"
+        ! grep -q "Step 1 is saved" stderr || break
+    done
+    has stderr "Step 1 is saved"
+    train_exits 1 run "${job[@]}" "seed=$seed" train.lr=1e30
+    has stderr "last good weights, of step 0"
+}
+
 run_tests

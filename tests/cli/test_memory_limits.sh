@@ -47,4 +47,14 @@ test_resnet50() {
     holds '.peak_bytes <= 3.3e9 and .arithmetic_ratio <= 1.35'
 }
 
+test_the_threads_stacks_count_against_ulimit_v() {
+    ulimit -v $((2 * 1048576))
+    "$FSLTRAIN" --help &>/dev/null || skip "a sanitised program does not start under ulimit -v"
+    export OMP_STACKSIZE=64M
+    plan fsl224
+    mv stdout two
+    plan fsl224 --set threads=10
+    holds '$two[0].free_bytes - .free_bytes > 7 * 64 * 1048576' --slurpfile two two
+}
+
 run_tests

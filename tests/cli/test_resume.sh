@@ -123,4 +123,12 @@ test_a_model_without_its_checkpoint_is_not_overwritten() {
     same_files finished run/model.safetensors.1
 }
 
+test_resume_says_what_was_left_to_its_default() {
+    write_job
+    sed -i '/^eval:/s/ways: 3, //' job.yaml
+    train run
+    train_exits 2 run eval.ways=3 --resume
+    has stderr "made with eval.ways left to its default, and now it is 3"
+}
+
 run_tests

@@ -123,4 +123,24 @@ test_memory_does_not_grow_with_the_steps() {
     holds '.measured_peak_bytes <= .peak_bytes + .host_bytes + 96 * 1048576'
 }
 
+test_a_runs_own_config_uses_the_model_in_its_weights() {
+    write_job
+    train run
+    echo "not a model" >tiny.yaml
+    succeeds eval --weights run --config run/config.yaml
+    has stderr "tiny.yaml has changed"
+    rm tiny.yaml
+    succeeds eval --weights run --config run/config.yaml
+    lacks stderr "has changed"
+}
+
+test_a_path_that_yaml_cannot_hold_is_warned_of() {
+    write_job
+    write_classes $'caf\xe9' a b c
+    train plain train.steps=0
+    lacks stderr "not UTF-8"
+    train run $'data.train=caf\xe9' train.steps=0
+    has stderr "data.train: its full path is not UTF-8"
+}
+
 run_tests

@@ -49,4 +49,13 @@ test_an_exported_card_can_be_planned_for() {
     refuses "only a GPU" selftest --set device=cpu --export-card cpu.json
 }
 
+test_two_pinned_batches_count_as_host_memory() {
+    use_standin
+    succeeds plan "${SMALL_JOB[@]}" --set device=cpu
+    mv stdout cpu.json
+    succeeds plan "${SMALL_JOB[@]}" --set device=cuda
+    # shellcheck disable=SC2016
+    holds '.host_bytes - $cpu[0].host_bytes == 2 * 12 * (16 * 16 + 4)' --slurpfile cpu cpu.json
+}
+
 run_tests

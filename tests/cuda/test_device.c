@@ -42,6 +42,24 @@ TEST(a_card_too_full_for_a_context_does_not_fit)
     REQUIRE_ERROR(fsl_cuda_module_table.open(&be, 0, true, &err), FSL_NO_FIT, "other processes");
 }
 
+TEST(a_card_too_full_for_cudnn_does_not_fit)
+{
+    setenv("STANDIN_HELD", "15.68 GiB", 1);
+    fsl_error err;
+    fsl_backend *be;
+    REQUIRE_ERROR(fsl_cuda_module_table.open(&be, 0, true, &err), FSL_NO_FIT, "other processes hold 15.");
+}
+
+TEST(a_batch_that_cannot_be_pinned_does_not_fit)
+{
+    fsl_error err;
+    fsl_backend *be = open_standin(true);
+    void *arena;
+    standin.refuses_to_pin = true;
+    REQUIRE_ERROR(be->arena_alloc(be, &arena, 10 * FSL_MIB, FSL_MIB, &err), FSL_NO_FIT, "pinned memory");
+    close_standin(be);
+}
+
 TEST(a_card_that_is_not_there_is_named)
 {
     fsl_error err;
@@ -184,6 +202,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST_ON_STANDIN(memory_that_others_hold_is_not_free),
         TEST_ON_STANDIN(a_card_too_full_for_a_context_does_not_fit),
+        TEST_ON_STANDIN(a_card_too_full_for_cudnn_does_not_fit),
+        TEST_ON_STANDIN(a_batch_that_cannot_be_pinned_does_not_fit),
         TEST_ON_STANDIN(a_card_that_is_not_there_is_named),
         TEST_ON_STANDIN(the_measured_peak_is_the_drivers_or_unknown),
         TEST_ON_STANDIN(a_plan_is_built_once_and_not_for_a_cost),

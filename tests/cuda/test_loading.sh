@@ -2,7 +2,7 @@
 # Finding and loading the module, and what the user is told when a part is missing.
 source "$(dirname "$0")/lib.sh"
 
-ONE_CHECK=(selftest --only copy)
+ONE_CHECK=(selftest --small --only copy)
 
 # use_fake_driver STATUS
 use_fake_driver() {

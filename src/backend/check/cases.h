@@ -17,16 +17,17 @@ typedef struct {
     void (*play)(fsl_trial *trial, const void *a_case);
     int shapes, forms;
     double tolerance;
+    int large_shapes; /* numbered after `shapes`: those of a real network, each played in one form */
 } fsl_check;
 
-/* Each ends with a zeroed row. The last shape of a check is its largest. */
+/* Each ends with a zeroed row. The last of a check's `shapes` is the largest of them. */
 extern const fsl_check fsl_layer_checks[], fsl_norm_checks[], fsl_head_checks[];
 
 /* By direction. */
 extern const fsl_check fsl_conv_checks[];
 fsl_window fsl_conv_case_window(int shape);
 
-enum { FSL_CASE_EXTENTS = 7 };
+enum { FSL_CASE_EXTENTS = 7 }; /* and one large one */
 
 /* Labels the trial, and gives every other form strided images. */
 fsl_extent fsl_case_extent(fsl_trial *trial, const fsl_case *a_case);

@@ -22,13 +22,17 @@ bool fsl_check_is_wanted(const fsl_check_options *options, const char *name)
 
 static int shape_count(const checker *self, const fsl_check *check)
 {
+    if (self->options->large) return check->shapes + check->large_shapes;
     return check->shapes - (self->options->small && check->shapes > 1);
 }
 
 static bool try_forms(checker *self, fsl_check_result *result, const fsl_check *check, fsl_case a_case)
 {
     a_case.tested = &self->tested.be->costs;
-    for (a_case.form = 0; a_case.form < check->forms; a_case.form++) {
+    /* The reference is slow, so a large shape gets only the second form: the first is the plainest. */
+    bool large = a_case.shape >= check->shapes;
+    int forms = large ? FSL_MIN(check->forms, 2) : check->forms;
+    for (a_case.form = large ? forms - 1 : 0; a_case.form < forms; a_case.form++) {
         if (!fsl_trial_run(&self->tested, check->play, &a_case) ||
             !fsl_trial_run(&self->reference, check->play, &a_case))
             return fsl_context(self->tested.err, "checking %s", result->name);

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     bool tf32;        /* convolutions may round their operands to 10 bits */
     bool small;       /* leave out the larger cases, for an emulated device */
+    bool large;       /* add cases the size of ResNet-18's layers, where other engines and grids run */
     const char *only; /* or NULL: run only the checks whose names start with this */
     void (*report)(void *context, const fsl_check_result *result); /* or NULL: called as each one ends */
     void *context;

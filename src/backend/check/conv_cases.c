@@ -18,9 +18,14 @@ static const fsl_window windows[] = {
     CONV(5, 3, 70, 66, 3, 2, 1), CONV(6, 5, 67, 70, 3, 1, 1),
 };
 
+static const fsl_window large_windows[] = {CONV(56, 56, 64, 64, 3, 1, 1), CONV(7, 7, 512, 512, 3, 1, 1),
+                                           CONV(224, 224, 3, 64, 7, 2, 3)};
+
+enum { SHAPES = FSL_COUNT(windows), LARGE_SHAPES = FSL_COUNT(large_windows) };
+
 fsl_window fsl_conv_case_window(int shape)
 {
-    return fsl_case_window(windows[shape]);
+    return fsl_case_window(shape < SHAPES ? windows[shape] : large_windows[shape - SHAPES]);
 }
 
 typedef struct {
@@ -61,7 +66,7 @@ static conv_play set_up(fsl_trial *trial, const fsl_case *a_case)
         play.args.problem.images = images;
         FSL_TRIAL_CALL(trial, conv_build, &play.args.problem);
     }
-    int64_t weights = (int64_t)w->out_channels * w->kernel * w->kernel * w->in_channels;
+    int64_t weights = fsl_conv_weight_count(w);
     play.plain = a_case->problem->direction == FSL_CONV_WEIGHT_GRAD
                      ? fsl_trial_output(trial, "dw", 1, weights).data
                      : fsl_trial_input(trial, "w", 1, weights, FSL_SIGNED).data;
@@ -202,8 +207,8 @@ static void play_weight_grad(fsl_trial *trial, const void *spec)
 }
 
 const fsl_check fsl_conv_checks[] = {
-    [FSL_CONV_FORWARD] = {"conv forward", play_forward, FSL_COUNT(windows), EVALUATING + 1, 1e-4},
-    [FSL_CONV_DATA_GRAD] = {"conv data gradient", play_data_grad, FSL_COUNT(windows), TRAINING + 1, 1e-4},
-    [FSL_CONV_WEIGHT_GRAD] = {"conv weight gradient", play_weight_grad, FSL_COUNT(windows), TRAINING + 1,
-                              1e-4},
+    [FSL_CONV_FORWARD] = {"conv forward", play_forward, SHAPES, EVALUATING + 1, 1e-4, LARGE_SHAPES},
+    [FSL_CONV_DATA_GRAD] = {"conv data gradient", play_data_grad, SHAPES, TRAINING + 1, 1e-4, LARGE_SHAPES},
+    [FSL_CONV_WEIGHT_GRAD] = {"conv weight gradient", play_weight_grad, SHAPES, TRAINING + 1, 1e-4,
+                              LARGE_SHAPES},
 };

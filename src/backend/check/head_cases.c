@@ -131,9 +131,9 @@ static void play_optimizer(fsl_trial *trial, const void *spec)
 }
 
 const fsl_check fsl_head_checks[] = {
-    {"matmul", play_matmul, FSL_COUNT(products), 4, 1e-5},
-    {"prototypes", play_prototypes, FSL_COUNT(episodes), 2 * DISTANCES, 1e-5},
-    {"cross_entropy", play_cross_entropy, FSL_COUNT(losses), FSL_COUNT(logit_values) + 1, 5e-5},
-    {"optimizer", play_optimizer, FSL_COUNT(weight_counts), FSL_COUNT(optimizers), 1e-5},
+    {"matmul", play_matmul, FSL_COUNT(products), 4, 1e-5, 0},
+    {"prototypes", play_prototypes, FSL_COUNT(episodes), 2 * DISTANCES, 1e-5, 0},
+    {"cross_entropy", play_cross_entropy, FSL_COUNT(losses), FSL_COUNT(logit_values) + 1, 5e-5, 0},
+    {"optimizer", play_optimizer, FSL_COUNT(weight_counts), FSL_COUNT(optimizers), 1e-5, 0},
     {0},
 };

@@ -3,8 +3,8 @@
 
 #include "backend/check/cases.h"
 
-static const fsl_extent extents[FSL_CASE_EXTENTS] = {
-    {1, 1, 1}, {3, 5, 3}, {2, 35, 19}, {4, 1, 100}, {2, 9, 64}, {2, 3, 530}, {5, 131, 40},
+static const fsl_extent extents[FSL_CASE_EXTENTS + 1] = {
+    {1, 1, 1}, {3, 5, 3}, {2, 35, 19}, {4, 1, 100}, {2, 9, 64}, {2, 3, 530}, {5, 131, 40}, {8, 12544, 64},
 };
 
 fsl_extent fsl_case_extent(fsl_trial *trial, const fsl_case *a_case)
@@ -140,8 +140,10 @@ static void play_activation_grad(fsl_trial *trial, const void *spec)
 
 static const fsl_window pools[] = {
     POOL(2, 2, 1, 2, 2, 0),  POOL(7, 9, 3, 2, 2, 0), POOL(8, 5, 19, 3, 2, 1),   POOL(5, 6, 32, 3, 1, 1),
-    POOL(11, 8, 5, 2, 3, 0), POOL(1, 1, 8, 3, 2, 1), POOL(23, 18, 40, 3, 2, 1),
+    POOL(11, 8, 5, 2, 3, 0), POOL(1, 1, 8, 3, 2, 1), POOL(23, 18, 40, 3, 2, 1), POOL(112, 112, 64, 3, 2, 1),
 };
+
+enum { POOL_SHAPES = FSL_COUNT(pools) - 1 }; /* the last is large */
 
 enum { POOL_DISTINCT, POOL_TIED, POOL_NEGATIVE, POOL_NAN };
 
@@ -184,14 +186,14 @@ static void play_max_pool_grad(fsl_trial *trial, const void *spec)
 }
 
 const fsl_check fsl_layer_checks[] = {
-    {"unpack", play_unpack, FSL_CASE_EXTENTS, 4, 2e-6},
-    {"copy", play_copy, FSL_CASE_EXTENTS, 2, 0},
-    {"transpose", play_transpose, FSL_CASE_EXTENTS, 2, 0},
-    {"normalize", play_normalize, FSL_CASE_EXTENTS, FSL_COUNT(normalize_forms), 2e-6},
-    {"activation_grad", play_activation_grad, FSL_CASE_EXTENTS, 7, 2e-6},
-    {"max_pool", play_max_pool, FSL_COUNT(pools), POOL_NAN + 1, 0},
-    {"max_pool_grad", play_max_pool_grad, FSL_COUNT(pools), POOL_NEGATIVE + 1, 2e-6},
-    {"average_pool", play_average_pool, FSL_CASE_EXTENTS, 2, 2e-6},
-    {"average_pool_grad", play_average_pool_grad, FSL_CASE_EXTENTS, 2, 2e-6},
+    {"unpack", play_unpack, FSL_CASE_EXTENTS, 4, 2e-6, 0},
+    {"copy", play_copy, FSL_CASE_EXTENTS, 2, 0, 1},
+    {"transpose", play_transpose, FSL_CASE_EXTENTS, 2, 0, 0},
+    {"normalize", play_normalize, FSL_CASE_EXTENTS, FSL_COUNT(normalize_forms), 2e-6, 1},
+    {"activation_grad", play_activation_grad, FSL_CASE_EXTENTS, 7, 2e-6, 1},
+    {"max_pool", play_max_pool, POOL_SHAPES, POOL_NAN + 1, 0, 1},
+    {"max_pool_grad", play_max_pool_grad, POOL_SHAPES, POOL_NEGATIVE + 1, 2e-6, 1},
+    {"average_pool", play_average_pool, FSL_CASE_EXTENTS, 2, 2e-6, 0},
+    {"average_pool_grad", play_average_pool_grad, FSL_CASE_EXTENTS, 2, 2e-6, 0},
     {0},
 };

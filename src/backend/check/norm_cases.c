@@ -120,10 +120,10 @@ static void play_norm_grad(fsl_trial *trial, const void *spec)
 }
 
 const fsl_check fsl_norm_checks[] = {
-    {"moments", play_moments, FSL_CASE_EXTENTS, 2, 1e-5},
-    {"moments, far from 0", play_far_moments, FSL_CASE_EXTENTS, 1, 1e-3},
-    {"moments, running", play_running_moments, FSL_CASE_EXTENTS, 1, 2e-6},
-    {"norm_sums", play_norm_sums, FSL_CASE_EXTENTS, SUMS_OF_FROZEN + 1, 1e-5},
-    {"norm_grad", play_norm_grad, FSL_CASE_EXTENTS, 9, 1e-5},
+    {"moments", play_moments, FSL_CASE_EXTENTS, 2, 1e-5, 1},
+    {"moments, far from 0", play_far_moments, FSL_CASE_EXTENTS, 1, 1e-3, 1},
+    {"moments, running", play_running_moments, FSL_CASE_EXTENTS, 1, 2e-6, 0},
+    {"norm_sums", play_norm_sums, FSL_CASE_EXTENTS, SUMS_OF_FROZEN + 1, 1e-5, 1},
+    {"norm_grad", play_norm_grad, FSL_CASE_EXTENTS, 9, 1e-5, 1},
     {0},
 };

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/model.h"
 #include "backend/cpu/simd.h"
+#include "backend/cpu/threads.h"
 #include "backend/reference/host.h"
 #include "base/alloc.h"
 
@@ -65,6 +66,7 @@ bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *er
     snprintf(be->name, sizeof be->name, "cpu");
     snprintf(be->description, sizeof be->description, "CPU, %s, %d thread%s", fsl_isa_name(isa), threads,
              threads == 1 ? "" : "s");
+    fsl_threads_start(be);
     *out = be;
     return true;
 }

@@ -19,6 +19,16 @@ void fsl_parallel(const fsl_backend *be, int workers, void (*work)(const void *j
         work(job, worker);
 }
 
+static void do_nothing(const void *job, int worker)
+{
+    (void)job, (void)worker;
+}
+
+void fsl_threads_start(const fsl_backend *be)
+{
+    fsl_parallel(be, fsl_host_threads(be), do_nothing, NULL);
+}
+
 int fsl_workers_for(const fsl_backend *be, int64_t floats)
 {
     enum { LEAST_FLOATS = 8192 };

@@ -10,6 +10,9 @@
 void fsl_parallel(const fsl_backend *be, int workers, void (*work)(const void *job, int worker),
                   const void *job);
 
+/* Starts the team now, so that its stacks are counted when the free memory is read. */
+void fsl_threads_start(const fsl_backend *be);
+
 /* How many workers it pays to wake for a pass over `floats`. */
 int fsl_workers_for(const fsl_backend *be, int64_t floats);
 

@@ -1,13 +1,13 @@
 /* A description is cuDNN's own JSON for a device, with one more key that the time model needs. */
 #include "backend/cuda/card.h"
 
-#include <jansson.h>
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/json_parse.h"
 #include "base/numbers.h"
 
 #define BUS_KEY "memoryBusBits"
@@ -42,14 +42,6 @@ static char *known_card_json(const known_card *known, fsl_error *err)
         card->name, card->version, card->multiprocessors, card->clock_khz, card->memory_clock_khz,
         card->memory_bytes, known->shared_bytes, known->reserved_shared_bytes,
         known->blocks_per_multiprocessor, known->threads_per_multiprocessor, known->l2_bytes);
-}
-
-static bool dump(char **out, const json_t *json, size_t flags, fsl_error *err)
-{
-    size_t length = json_dumpb(json, NULL, 0, flags);
-    *out = fsl_calloc(length + 1, 1, err);
-    if (*out) json_dumpb(json, *out, length, flags);
-    return *out != NULL;
 }
 
 static bool read_card(fsl_card *card, const json_t *json, fsl_error *err)
@@ -91,17 +83,18 @@ static bool load_exported(fsl_card *card, char **cudnn_json, const char *path, f
 {
     char *text;
     if (!fsl_file_read_text(&text, path, MAX_DESCRIPTION_BYTES, err)) return false;
-    json_error_t problem;
-    json_t *json = json_loads(text, 0, &problem);
+    json_t *json;
+    int line;
+    bool parsed = fsl_json_parse(&json, &line, text, strlen(text), err);
     free(text);
-    bool valid =
-        json ? read_card(card, json, err) : fsl_reject(err, "line %d: %s", problem.line, problem.text);
+    if (!parsed && err->status != FSL_BAD_INPUT) return false;
+    bool valid = parsed ? read_card(card, json, err) : fsl_context(err, "line %d", line);
     if (!valid) {
         fsl_error_prefix(err, "%s is not a card's description", path);
         fsl_error_append(err, "; write one on the card's machine with fsltrain selftest --export-card FILE");
     }
     json_object_del(json, BUS_KEY);
-    bool ok = valid && dump(cudnn_json, json, JSON_COMPACT, err);
+    bool ok = valid && fsl_json_encode(cudnn_json, json, JSON_COMPACT, err);
     json_decref(json);
     return ok;
 }
@@ -124,9 +117,12 @@ bool fsl_card_load(fsl_card *card, char **cudnn_json, const char *name, fsl_erro
 
 bool fsl_card_export(char **out, const fsl_card *card, const char *cudnn_json, fsl_error *err)
 {
-    json_t *json = json_loads(cudnn_json, 0, NULL);
+    json_t *json;
+    int line;
+    if (!fsl_json_parse(&json, &line, cudnn_json, strlen(cudnn_json), err))
+        return fsl_context(err, "cuDNN's description of the card");
     bool ok = json_object_set_new(json, BUS_KEY, json_integer(card->memory_bus_bits)) == 0
-                  ? dump(out, json, JSON_INDENT(2), err)
+                  ? fsl_json_encode(out, json, JSON_INDENT(2), err)
                   : fsl_fail(err, "cuDNN's description of the card is not a JSON object");
     json_decref(json);
     return ok;

@@ -17,15 +17,17 @@ bool fsl_cudnn_check(cudnnStatus_t status, const char *call, fsl_error *err)
     return fsl_fail(err, "%s failed: %s%s%s", call, cudnnGetErrorString(status), *detail ? ": " : "", detail);
 }
 
-/* Beside libcudnn first, as cuDNN itself looks. It stays loaded. */
+/* Beside libcudnn first, as cuDNN itself looks, then where NVIDIA's wheels keep cuBLAS. It stays loaded. */
 static bool load_library(const char *name, fsl_error *err)
 {
+    static const char *const folders[] = {".", "../../cublas/lib", "../../cu13/lib"};
     size_t (*function)(void) = cudnnGetVersion;
     Dl_info cudnn;
     const char *slash = dladdr(*(void **)&function, &cudnn) ? strrchr(cudnn.dli_fname, '/') : NULL;
-    if (slash) {
+    for (size_t i = 0; slash && i < FSL_COUNT(folders); i++) {
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%.*s/%s", (int)(slash - cudnn.dli_fname), cudnn.dli_fname, name);
+        snprintf(path, sizeof path, "%.*s/%s/%s", (int)(slash - cudnn.dli_fname), cudnn.dli_fname, folders[i],
+                 name);
         if (dlopen(path, RTLD_LAZY)) return true;
     }
     return dlopen(name, RTLD_LAZY) ||

@@ -73,13 +73,18 @@ static bool make_streams(fsl_gpu *gpu, fsl_error *err)
            FSL_CUDA(err, cudaStreamCreateWithFlags, &gpu->copies, cudaStreamNonBlocking);
 }
 
+static bool make_handles(fsl_gpu *gpu, fsl_error *err)
+{
+    return FSL_CUDNN(err, cudnnCreate, &gpu->cudnn.handle) &&
+           FSL_CUDNN(err, cudnnSetStream, gpu->cudnn.handle, gpu->compute) && fsl_cublas_start(gpu, err);
+}
+
 bool fsl_gpu_start(fsl_gpu *gpu, int index, fsl_error *err)
 {
     gpu->index = index;
     return find_device(index, err) && read_card(&gpu->card, index, err) && fsl_cudnn_load(err) &&
            make_context(gpu, err) && make_streams(gpu, err) &&
-           FSL_CUDNN(err, cudnnCreate, &gpu->cudnn.handle) &&
-           FSL_CUDNN(err, cudnnSetStream, gpu->cudnn.handle, gpu->compute) && fsl_cublas_start(gpu, err);
+           (make_handles(gpu, err) || fsl_gpu_explain_failed_start(gpu, err));
 }
 
 /* A failure here could only repeat one that has been reported, so the statuses are dropped. */

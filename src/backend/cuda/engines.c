@@ -138,21 +138,30 @@ static bool read_workspace(size_t *out, fsl_descriptor descriptor, cudnnBackendA
     return ok;
 }
 
-/* Gives one bit for each of the engine's numerical notes. */
-static bool read_notes(uint64_t *out, fsl_descriptor config, fsl_error *err)
+/* Gives one bit for each note. Both kinds of note are enums. */
+static bool read_note_bits(uint64_t *out, fsl_descriptor engine, cudnnBackendAttributeName_t name,
+                           cudnnBackendAttributeType_t type, fsl_error *err)
 {
-    cudnnBackendNumericalNote_t notes[64];
+    unsigned notes[64];
     int64_t count = 0;
-    fsl_descriptor engine;
-    bool ok = fsl_descriptor_fill(&engine, CUDNN_BACKEND_ENGINE_DESCRIPTOR, NULL, 0, err) &&
-              FSL_CUDNN(err, cudnnBackendGetAttribute, config, CUDNN_ATTR_ENGINECFG_ENGINE,
-                        CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &engine) &&
-              FSL_CUDNN(err, cudnnBackendGetAttribute, engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
-                        CUDNN_TYPE_NUMERICAL_NOTE, FSL_COUNT(notes), &count, notes);
-    fsl_descriptor_free(&engine);
+    bool ok = FSL_CUDNN(err, cudnnBackendGetAttribute, engine, name, type, FSL_COUNT(notes), &count, notes);
     *out = 0;
     for (int64_t i = 0; ok && i < count; i++)
         *out |= UINT64_C(1) << notes[i];
+    return ok;
+}
+
+static bool read_notes(uint64_t *numerical, uint64_t *behaviour, fsl_descriptor config, fsl_error *err)
+{
+    int64_t count = 0;
+    fsl_descriptor engine;
+    bool ok =
+        fsl_descriptor_fill(&engine, CUDNN_BACKEND_ENGINE_DESCRIPTOR, NULL, 0, err) &&
+        FSL_CUDNN(err, cudnnBackendGetAttribute, config, CUDNN_ATTR_ENGINECFG_ENGINE,
+                  CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &engine) &&
+        read_note_bits(numerical, engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, err) &&
+        read_note_bits(behaviour, engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, err);
+    fsl_descriptor_free(&engine);
     return ok;
 }
 
@@ -163,9 +172,11 @@ static bool consider(fsl_conv_graph *graph, fsl_descriptor *config, bool tf32, f
     const uint64_t refused =
         1U << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC | 1U << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS |
         1U << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION | (tf32 ? 0 : tensor_cores);
-    uint64_t notes;
-    if (!read_notes(&notes, *config, err)) return false;
-    if (notes & refused) return true;
+    /* Such an engine needs NVRTC, which may not be installed, and time to build each plan. */
+    const uint64_t compiled_late = 1U << CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
+    uint64_t notes, behaviour;
+    if (!read_notes(&notes, &behaviour, *config, err)) return false;
+    if (notes & refused || behaviour & compiled_late) return true;
 
     fsl_engine engine = {.config = *config, .tensor_cores = notes & tensor_cores};
     if (!read_workspace(&engine.workspace_bytes, *config, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, err)) {
@@ -201,11 +212,20 @@ static bool read_results(fsl_conv_graph *graph, fsl_descriptor heuristics, bool 
     return ok;
 }
 
+static bool report_no_engine(fsl_error *err)
+{
+    char detail[512] = "";
+    cudnnGetLastErrorString(detail, sizeof detail);
+    fsl_error_set(err, FSL_FAILED,
+                  "cuDNN has no deterministic engine that works; a newer cuDNN may have one");
+    if (*detail) fsl_error_append(err, ". Its last error was: %s", detail);
+    return false;
+}
+
 bool fsl_conv_graph_reach(fsl_conv_graph *graph, const fsl_cudnn *cudnn, size_t rank, fsl_error *err)
 {
     while (rank >= graph->count) {
-        if (graph->lists == FSL_COUNT(heuristic_modes))
-            return fsl_fail(err, "cuDNN has no deterministic engine that works; a newer cuDNN may have one");
+        if (graph->lists == FSL_COUNT(heuristic_modes)) return report_no_engine(err);
         const fsl_attribute attributes[] = {
             {CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &graph->graph},
             {CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &heuristic_modes[graph->lists]},

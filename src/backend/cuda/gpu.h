@@ -54,6 +54,9 @@ void fsl_gpu_stop(fsl_gpu *gpu);
 /* memory.c: sets the back end's functions for memory and transfers. */
 void fsl_gpu_bind_memory(fsl_backend *be);
 
+/* Makes a library's failure to start FSL_NO_FIT if the card is all but full, and is false. */
+bool fsl_gpu_explain_failed_start(fsl_gpu *gpu, fsl_error *err);
+
 /* matmul.c */
 bool fsl_cublas_start(fsl_gpu *gpu, fsl_error *err);
 bool fsl_cublas_use_workspace(fsl_gpu *gpu, void *workspace, size_t bytes, fsl_error *err);

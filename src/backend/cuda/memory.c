@@ -75,6 +75,28 @@ static bool report_no_room(fsl_backend *be, size_t bytes, fsl_error *err)
                       fsl_bytes_text(memory.total).text, fsl_bytes_text(memory.held_by_others).text);
 }
 
+bool fsl_gpu_explain_failed_start(fsl_gpu *gpu, fsl_error *err)
+{
+    fsl_device_memory memory;
+    fsl_error unread;
+    if (!read_memory(&gpu->base, &memory, &unread) || memory.free > 0) return false;
+    fsl_error cause = *err;
+    return fsl_no_fit(
+        err, "%s has no room even to start (%s): other processes hold %s of its %s; nvidia-smi lists them",
+        gpu->base.name, cause.message, fsl_bytes_text(memory.held_by_others).text,
+        fsl_bytes_text(memory.total).text);
+}
+
+static bool pin_staging(char **buffer, size_t bytes, fsl_error *err)
+{
+    cudaError_t status = cudaMallocHost((void **)buffer, bytes);
+    if (status != cudaErrorMemoryAllocation) return fsl_cuda_check(status, "cudaMallocHost", err);
+    (void)cudaGetLastError();
+    return fsl_no_fit(
+        err, "the system refused %s of pinned memory for a batch; free some memory or use a smaller batch",
+        fsl_bytes_text(bytes).text);
+}
+
 static bool arena_alloc(fsl_backend *be, void **arena, size_t bytes, size_t staging_bytes, fsl_error *err)
 {
     fsl_gpu *gpu = fsl_gpu_of(be);
@@ -89,7 +111,7 @@ static bool arena_alloc(fsl_backend *be, void **arena, size_t bytes, size_t stag
 
     bool ok = fsl_cublas_use_workspace(gpu, block, be->costs.reserved_bytes, err);
     for (int slot = 0; ok && staging_bytes && slot < FSL_STAGING_SLOTS; slot++)
-        ok = FSL_CUDA(err, cudaMallocHost, (void **)&gpu->staging[slot].buffer, staging_bytes);
+        ok = pin_staging(&gpu->staging[slot].buffer, staging_bytes, err);
     if (ok)
         *arena = block;
     else

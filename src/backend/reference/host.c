@@ -19,7 +19,7 @@ static bool memory(fsl_backend *be, fsl_device_memory *out, fsl_error *err)
     *out = (fsl_device_memory){.total = host.total,
                                .free = host.free - FSL_MIN(host.free, headroom),
                                .headroom = headroom,
-                               .held_by_others = host.total - FSL_MIN(host.total, host.free),
+                               .held_by_others = host.held_by_others,
                                .limit = host.limit};
     return true;
 }

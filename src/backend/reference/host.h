@@ -43,9 +43,4 @@ static inline float *fsl_pixel_at(fsl_images images, int64_t image, int64_t pixe
     return images.data + image * images.stride + pixel * channels;
 }
 
-static inline int64_t fsl_conv_weight_count(const fsl_window *window)
-{
-    return (int64_t)window->out_channels * window->kernel * window->kernel * window->in_channels;
-}
-
 #endif

@@ -77,10 +77,7 @@ static bool look_up(char *found, const listing *list, const char *path)
 
 static const char *why_not_found(const listing *list, const char *path)
 {
-    uint32_t code;
-    for (size_t length; *path; path += length)
-        if (!(length = fsl_utf8_next(path, &code)))
-            return "it is listed and not found; save the list as UTF-8";
+    if (!fsl_text_is_utf8(path)) return "it is listed and not found; save the list as UTF-8";
     return list->options->root_count
                ? "it is listed and not found; check the entry and data.root"
                : "it is listed and not found; set data.root to the folder that holds it";

@@ -76,6 +76,8 @@ static cudnnStatus_t describe_card(descriptor properties)
 cudnnStatus_t __wrap_cudnnCreate(cudnnHandle_t *handle)
 {
     descriptor properties;
+    if (standin_held_by_others() + standin_allocated_bytes() + 64 * FSL_MIB > standin_card_bytes())
+        return CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
     if (!standin_enter("cudnnCreate") ||
         __real_cudnnBackendCreateDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &properties) ||
         describe_card(properties) || __real_cudnnBackendFinalize(properties))
@@ -121,7 +123,7 @@ cudnnStatus_t __wrap_cudnnBackendDestroyDescriptor(descriptor of)
     return __real_cudnnBackendDestroyDescriptor(of);
 }
 
-/* Notes whether a plan's engine uses tensor cores, and holds it to being deterministic. */
+/* Notes whether a plan's engine uses tensor cores, and holds it to being deterministic and precompiled. */
 static bool inspect_engine(standin_convolution *plan, descriptor config)
 {
     descriptor engine;
@@ -136,6 +138,11 @@ static bool inspect_engine(standin_convolution *plan, descriptor config)
         ok =
             STANDIN_RULE(notes[i] != CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, "an engine is not deterministic");
     }
+    cudnnBackendBehaviorNote_t behaviours[CUDNN_BEHAVIOR_NOTE_TYPE_COUNT];
+    count = FSL_COUNT(behaviours);
+    ok = ok && get(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, &count, behaviours);
+    for (int64_t i = 0; ok && i < count; i++)
+        ok = STANDIN_RULE(behaviours[i] != CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION, "an engine needs NVRTC");
     __real_cudnnBackendDestroyDescriptor(engine);
     return ok;
 }

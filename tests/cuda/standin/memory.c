@@ -145,6 +145,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
 cudaError_t cudaMallocHost(void **ptr, size_t size)
 {
     if (!standin_enter(__func__)) return cudaErrorUnknown;
+    if (standin.refuses_to_pin) return cudaErrorMemoryAllocation;
     *ptr = standin_alloc(size);
     remember((allocation){.start = *ptr, .bytes = size});
     return cudaSuccess;

@@ -20,6 +20,7 @@ typedef struct {
     int failing_call;      /* the call that fails, counted from 1 */
     int plans_to_refuse;   /* cuDNN will not finalise the next so many execution plans */
     int engines_to_refuse; /* and calls the next so many executions unsupported */
+    bool refuses_to_pin;   /* the host has no pinned memory to give */
 
     /* Counted since the device was opened. A call that sets up a cuDNN descriptor counts once for each kind
      * of descriptor and attribute. */
