@@ -92,11 +92,16 @@ static size_t within_quota(size_t cores, size_t quota, size_t period)
     return quota && period ? FSL_MIN(cores, FSL_CEIL_DIV(quota, period)) : cores;
 }
 
+/* NULL in a program without OpenMP. */
+int omp_get_num_procs(void) __attribute__((weak));
+
 int fsl_cores_available(void)
 {
     cpu_set_t allowed;
     long online = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                       : sysconf(_SC_NPROCESSORS_ONLN);
+    /* Under OMP_PROC_BIND this thread was bound to one core before main, and only OpenMP knows the rest. */
+    if (online == 1 && omp_get_num_procs) online = omp_get_num_procs();
     size_t cores = (size_t)FSL_MAX(online, 1);
     cgroup_walk walk;
     size_t quota[2];
