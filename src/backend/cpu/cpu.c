@@ -45,9 +45,15 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
     return true;
 }
 
+/* One rate for every size. Chunks small enough to stay in the cache have not proved faster in whole steps,
+ * where each call also waits for its slowest thread. */
 static double stream_seconds(const fsl_costs *self, size_t bytes)
 {
-    return fsl_pass_seconds((double)bytes, fsl_host_threads((const fsl_backend *)self));
+    const double wait_seconds = 2e-5;
+    const double typical_footprint = 2e7;
+    int threads = fsl_host_threads((const fsl_backend *)self);
+    return (bytes ? wait_seconds : 0) + fsl_call_seconds(threads) +
+           fsl_memory_seconds((double)bytes / threads, typical_footprint, threads);
 }
 
 bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *err)
