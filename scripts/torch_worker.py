@@ -107,10 +107,10 @@ def measure(job: Job) -> dict[str, float]:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = job.tf32
     step, resident_bytes = make_step(job)
-    step()
     if job.device == "cpu":
         peak = cpu_high_water(step) + resident_bytes()
     else:
+        step()  # cuDNN tries its engines, and their workspaces are no part of a step
         torch.cuda.reset_peak_memory_stats(job.device)
         step()
         peak = torch.cuda.max_memory_allocated(job.device)
