@@ -14,6 +14,10 @@ function(fsl_add_simd isa)
   string(TOUPPER ${isa} upper)
   target_compile_definitions(fsl_simd_${isa} PRIVATE FSL_SIMD_${upper})
   target_compile_options(fsl_simd_${isa} PRIVATE -ffp-contract=off -fno-math-errno ${ARGN})
+  if(FSL_SANITIZE)
+    # Unrolled and instrumented, these take minutes each at -O2 with full debugging information.
+    target_compile_options(fsl_simd_${isa} PRIVATE -O1 -g1)
+  endif()
   target_sources(fsl_backend PRIVATE $<TARGET_OBJECTS:fsl_simd_${isa}>)
 endfunction()
 
