@@ -1,5 +1,6 @@
 #include "plan/draft.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -81,6 +82,7 @@ static void set_holding(fsl_draft *draft, int node, int pass, holding now)
 
 static void compute(fsl_draft *draft, int node, int pass, int depth)
 {
+    assert(pass >= 0);
     set_holding(draft, node, pass, COMPUTED);
     const int *inputs = draft->step->nodes[node].inputs;
     for (int i = 0; i < FSL_NODE_INPUTS && inputs[i] != FSL_NONE; i++) {
