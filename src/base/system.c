@@ -1,7 +1,6 @@
 #include "base/system.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,15 +92,29 @@ static size_t within_quota(size_t cores, size_t quota, size_t period)
 }
 
 /* NULL in a program without OpenMP. */
-int omp_get_num_procs(void) __attribute__((weak));
+int omp_get_num_places(void) __attribute__((weak));
+int omp_get_place_num_procs(int place) __attribute__((weak));
+void omp_get_place_proc_ids(int place, int *ids) __attribute__((weak));
+
+bool fsl_allowed_cores(cpu_set_t *out)
+{
+    if (sched_getaffinity(0, sizeof *out, out) != 0) return false;
+    /* Under OMP_PROC_BIND this thread was bound to one place before main, and only OpenMP knows the rest. */
+    for (int place = 0; omp_get_num_places && place < omp_get_num_places(); place++) {
+        int ids[CPU_SETSIZE];
+        int count = omp_get_place_num_procs(place);
+        if (count > CPU_SETSIZE) return false;
+        omp_get_place_proc_ids(place, ids);
+        for (int i = 0; i < count; i++)
+            CPU_SET((size_t)ids[i], out);
+    }
+    return true;
+}
 
 int fsl_cores_available(void)
 {
     cpu_set_t allowed;
-    long online = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                      : sysconf(_SC_NPROCESSORS_ONLN);
-    /* Under OMP_PROC_BIND this thread was bound to one core before main, and only OpenMP knows the rest. */
-    if (online == 1 && omp_get_num_procs) online = omp_get_num_procs();
+    long online = fsl_allowed_cores(&allowed) ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
     size_t cores = (size_t)FSL_MAX(online, 1);
     cgroup_walk walk;
     size_t quota[2];

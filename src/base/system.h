@@ -2,11 +2,16 @@
 #ifndef FSL_BASE_SYSTEM_H
 #define FSL_BASE_SYSTEM_H
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 /* Seconds on a clock that never goes back. */
 double fsl_now(void);
+
+/* The process's affinity, even if OpenMP has bound the calling thread. False if a cpu_set_t cannot hold it.
+ */
+bool fsl_allowed_cores(cpu_set_t *out);
 
 /* The cores that this process may use, by its affinity and its cgroup's quota. */
 int fsl_cores_available(void);

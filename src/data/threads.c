@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/system.h"
 
 enum { MAX_THREADS = 32, STACK_BYTES = 1 << 20, INDEXES_AT_ONCE = 8 };
 
@@ -21,6 +22,8 @@ bool fsl_thread_start(pthread_t *out, void *(*run)(void *), void *argument, fsl_
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    cpu_set_t cores; /* or every decoder would inherit the one core that OpenMP bound this thread to */
+    if (fsl_allowed_cores(&cores)) pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int cause = pthread_create(out, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
