@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/cpu.h"
-#include "backend/reference/host.h"
+#include "backend/host.h"
 #include "base/alloc.h"
 #include "base/random.h"
 #include "testing.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "backend/reference/host.h"
+#include "backend/host.h"
 #include "base/random.h"
 #include "base/system.h"
 #include "base/units.h"

@@ -5,7 +5,7 @@
 #include "backend/cpu/model.h"
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
-#include "backend/reference/host.h"
+#include "backend/host.h"
 #include "base/alloc.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "backend/reference/host.h"
+#include "backend/host.h"
 
 void fsl_parallel(const fsl_backend *be, int workers, void (*work)(const void *job, int worker),
                   const void *job)

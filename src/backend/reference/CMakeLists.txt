@@ -1,1 +1,1 @@
-target_sources(fsl_backend PRIVATE conv.c head.c host.c layers.c norm.c optimizer.c reference.c)
+target_sources(fsl_backend PRIVATE conv.c head.c layers.c norm.c optimizer.c reference.c)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "backend/reference/host.h"
+#include "backend/host.h"
 
 #define FSL_LOOP(name, args_type)                                                                            \
     bool fsl_reference_##name(fsl_backend *be, const args_type *args, fsl_error *err)

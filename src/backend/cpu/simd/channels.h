@@ -3,7 +3,7 @@
 #define FSL_BACKEND_CPU_SIMD_CHANNELS_H
 
 #include "backend/cpu/simd/vector.h"
-#include "backend/reference/host.h"
+#include "backend/host.h"
 
 typedef struct {
     vec scale, shift, slope;

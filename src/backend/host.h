@@ -1,6 +1,6 @@
 /* What the back ends that work in this process's memory have in common. */
-#ifndef FSL_BACKEND_REFERENCE_HOST_H
-#define FSL_BACKEND_REFERENCE_HOST_H
+#ifndef FSL_BACKEND_HOST_H
+#define FSL_BACKEND_HOST_H
 
 #include "backend/backend.h"
 #include "base/numbers.h"

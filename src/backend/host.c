@@ -1,4 +1,4 @@
-#include "backend/reference/host.h"
+#include "backend/host.h"
 
 #include <assert.h>
 #include <errno.h>
