@@ -272,7 +272,8 @@ CASES = [
     Case("resnet12", (18, 33), "linear"),
     Case("resnet34", (66, 45), "proto", steps=2),
     Case("resnet34", (66, 45), "linear", steps=2),
-    Case("resnet50", (66, 45), "proto", steps=2),
+    # At scale 1 the first step amplifies rounding 45 times, and PyTorch's own float32 misses the tolerance.
+    Case("resnet50", (66, 45), "proto", scale=0.1, steps=2),
     Case("resnet50", (66, 45), "linear", steps=2),
     Case("resnet18", (66, 45), "proto", freeze_bn=True),
     Case("resnet18", (66, 45), "linear", freeze=("conv1", "bn1", "layer1", "layer3.0.conv2", "layer4.1.bn1")),
