@@ -9,7 +9,7 @@
 #include "engine/executor.h"
 #include "random_jobs.h"
 
-enum { MOST_VALUES = 1 << 16, BUDGETS = 12 };
+enum { MOST_VALUES = 1 << 20, BUDGETS = 12 };
 
 /* The loss, then the gradients, the running statistics and an evaluation's features. */
 typedef struct {
@@ -23,6 +23,13 @@ static uint64_t seed_count(void)
     return stated ? strtoull(stated, NULL, 10) : 40;
 }
 
+static float *append(outcome *out, int part, size_t count)
+{
+    out->counts[part] += count;
+    assert_in_range(out->counts[part], 0, MOST_VALUES);
+    return out->values[part] + out->counts[part] - count;
+}
+
 static void read_outcome(outcome *out, fsl_network *net, const uint8_t *pixels)
 {
     fsl_error err;
@@ -31,12 +38,11 @@ static void read_outcome(outcome *out, fsl_network *net, const uint8_t *pixels)
     for (int i = 0; i < graph->parameter_count; i++) {
         int part = !graph->parameters[i].trained;
         REQUIRE_OK(fsl_network_read(net, i, part ? FSL_SLOT_VALUE : FSL_SLOT_FIRST_MOMENT,
-                                    out->values[part] + out->counts[part], &err));
-        out->counts[part] += graph->parameters[i].count;
+                                    append(out, part, graph->parameters[i].count), &err));
     }
     int images = fsl_network_batch(net).images - 2;
-    out->counts[2] = (size_t)images * (size_t)graph->feature_width;
-    REQUIRE_OK(fsl_network_embed(net, pixels, images, out->values[2], NULL, &err));
+    float *features = append(out, 2, (size_t)images * (size_t)graph->feature_width);
+    REQUIRE_OK(fsl_network_embed(net, pixels, images, features, NULL, &err));
 }
 
 /* Two steps at a rate of 0, so that the second finds what the first left in the arena. */
