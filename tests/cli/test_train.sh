@@ -145,6 +145,7 @@ test_a_path_that_yaml_cannot_hold_is_warned_of() {
 
 test_binding_openmp_threads_leaves_the_loader_every_core() {
     (($(nproc) > 1)) || skip "there is one core"
+    [[ -d /sys/devices/system/cpu/cpu0/topology ]] || skip "OpenMP binds nothing without /sys"
     write_job
     local everywhere
     everywhere=$(grep Cpus_allowed_list /proc/self/status)
