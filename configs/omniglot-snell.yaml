@@ -10,8 +10,8 @@ data:
   root: [data/omniglot/images_background, data/omniglot/images_evaluation]
   image_size: 28
   channels: 1
-  mean: 0.5
-  std: 0.5
+  mean: 1 # the white ground is then 0, like the padding, as in Snell's code
+  std: 1
 episode:
   ways: 60
   shots: 5
@@ -25,7 +25,7 @@ train:
   gamma: 0.5
 eval:
   every: 500
-  episodes: 1000
+  episodes: 10000
   ways: 5
   shots: 1
   queries: 15
