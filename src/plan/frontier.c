@@ -145,13 +145,13 @@ static bool place_point(fsl_frontier *frontier, fsl_frontier_point *point, fsl_e
 }
 
 bool fsl_frontier_best_trade(fsl_frontier *frontier, const fsl_frontier_point **out, double exponent,
-                             fsl_error *err)
+                             size_t fixed_bytes, fsl_error *err)
 {
-    double best = INFINITY;
+    double best = INFINITY, fixed = (double)fixed_bytes;
     for (fsl_frontier_point *point = frontier->points; point < frontier->points + frontier->count; point++) {
-        if (point->seconds * pow((double)point->least_bytes, exponent) >= best) continue;
+        if (point->seconds * pow(fixed + (double)point->least_bytes, exponent) >= best) continue;
         if (!place_point(frontier, point, err)) return false;
-        double score = point->seconds * pow((double)point->bytes, exponent);
+        double score = point->seconds * pow(fixed + (double)point->bytes, exponent);
         if (score < best) *out = point;
         best = fmin(best, score);
     }
