@@ -43,7 +43,6 @@ void transpose_matrix(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t 
 void pack_panel(float *to, const float *from, ptrdiff_t from_row, bool transposed, int rows, int columns)
 {
     if (transposed) {
-
         transpose_padded(to, PANEL, from, from_row, columns, rows, PANEL);
         return;
     }
