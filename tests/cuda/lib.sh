@@ -4,6 +4,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../cli/lib.sh"
 
 BUILD=${FSL_BUILD_DIR:-$FSL_SOURCE/build}
 MODULE=$BUILD/libfsltrain-cuda.so
+unset FSLTRAIN_CUDA_MODULE # each test chooses its own
 
 needs_module() {
     [[ -f $MODULE ]] || skip "the CUDA module was not built"
