@@ -77,7 +77,9 @@ test_a_broken_part_of_cudnn_is_an_error() {
     mkdir cudnn
     cp "$cudnn" cudnn/
     echo "not a library" >cudnn/libcudnn_graph.so.9
-    LD_LIBRARY_PATH=$PWD/cudnn${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exits 1 plan --gpu t4
+    export LD_LIBRARY_PATH=$PWD/cudnn${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    [[ $(ldd "$MODULE") == *"$PWD/cudnn/"* ]] || skip "this build's RPATH outranks LD_LIBRARY_PATH"
+    exits 1 plan --gpu t4
     has stderr "cuDNN is not complete"
 }
 
