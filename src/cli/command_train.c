@@ -83,12 +83,12 @@ static bool settle_config(run *r, fsl_error *err)
 static fsl_evaluation_settings evaluation_of(const run *r, fsl_set_role role)
 {
     const fsl_config *config = r->config;
+    fsl_extractor extractor = fsl_sources_extractor(config);
+    extractor.network = r->net;
+    extractor.label = role == FSL_SET_VAL ? "validate" : "test";
+    extractor.stop = fsl_interrupt_flag();
     return (fsl_evaluation_settings){
-        .extractor = {.network = r->net,
-                      .transform = fsl_sources_ordered_loader(config, 1).transform,
-                      .threads = config->threads,
-                      .label = role == FSL_SET_VAL ? "validate" : "test",
-                      .stop = fsl_interrupt_flag()},
+        .extractor = extractor,
         .shape = r->sources.episodes[role],
         .episodes = config->eval.episodes,
         .seed = (uint64_t)config->seed,

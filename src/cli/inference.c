@@ -19,9 +19,8 @@ bool fsl_inference_open(fsl_inference *inference, fsl_call *call, const char *su
     *inference = (fsl_inference){0};
     fsl_config *config = &call->config;
     if (!fsl_saved_model_open(&inference->model, config, fsl_call_flag(call, "--weights"), err)) return false;
-    inference->extractor = (fsl_extractor){.transform = fsl_sources_ordered_loader(config, 1).transform,
-                                           .threads = config->threads,
-                                           .label = call->command->name};
+    inference->extractor = fsl_sources_extractor(config);
+    inference->extractor.label = call->command->name;
     if (support && !fsl_sources_open_one(&inference->support, config, support, err))
         return fsl_context(err, "--support");
     if (support && inference->support->class_count < 2)

@@ -8,8 +8,7 @@
 static size_t evaluation_bytes(const fsl_config *config, const fsl_dataset *set, const fsl_graph *graph)
 {
     fsl_evaluation_settings settings = {
-        .extractor = {.transform = fsl_sources_ordered_loader(config, 1).transform,
-                      .threads = config->threads},
+        .extractor = fsl_sources_extractor(config),
         .shape = {config->eval.ways, config->eval.shots, config->eval.queries},
         .episodes = config->eval.episodes,
         .head_class_count = graph->classes};

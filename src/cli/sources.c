@@ -196,25 +196,30 @@ bool fsl_sources_fit_episodes(fsl_sources *sources, fsl_config *config, fsl_erro
     return true;
 }
 
-fsl_loader_settings fsl_sources_ordered_loader(const fsl_config *config, size_t batch_size)
+static fsl_transform plain_transform(const fsl_config *config)
 {
-    return (fsl_loader_settings){
-        .sampler = {.kind = FSL_SAMPLE_IN_ORDER, .seed = config->seed, .batch_size = batch_size},
-        .transform = {.height = config->data.image_size.height,
-                      .width = config->data.image_size.width,
-                      .channels = config->data.channels,
-                      .fit = config->data.resize,
-                      .margin = config->data.margin},
-        .threads = config->threads,
-    };
+    return (fsl_transform){.height = config->data.image_size.height,
+                           .width = config->data.image_size.width,
+                           .channels = config->data.channels,
+                           .fit = config->data.resize,
+                           .margin = config->data.margin};
+}
+
+fsl_extractor fsl_sources_extractor(const fsl_config *config)
+{
+    return (fsl_extractor){.transform = plain_transform(config), .threads = config->threads};
 }
 
 fsl_loader_settings fsl_sources_training_loader(const fsl_config *config)
 {
-    fsl_loader_settings settings = fsl_sources_ordered_loader(config, config->train.batch_size);
-    settings.sampler.kind = has_linear_head(config) ? FSL_SAMPLE_SHUFFLED : FSL_SAMPLE_EPISODES;
-    settings.sampler.episode =
-        (fsl_episode_shape){config->episode.ways, config->episode.shots, config->episode.queries};
+    fsl_loader_settings settings = {
+        .sampler = {.kind = has_linear_head(config) ? FSL_SAMPLE_SHUFFLED : FSL_SAMPLE_EPISODES,
+                    .seed = config->seed,
+                    .batch_size = config->train.batch_size,
+                    .episode = {config->episode.ways, config->episode.shots, config->episode.queries}},
+        .transform = plain_transform(config),
+        .threads = config->threads,
+        .cache_bytes = config->memory.cache};
     unsigned augment = config->data.augment;
     settings.transform.augment =
         (fsl_augmentation){.crop = augment & FSL_AUGMENT_CROP,
@@ -223,6 +228,5 @@ fsl_loader_settings fsl_sources_training_loader(const fsl_config *config)
                            .rot90 = augment & FSL_AUGMENT_ROT90,
                            .jitter = augment & FSL_AUGMENT_JITTER,
                            .crop_area = {config->data.crop_area.items[0], config->data.crop_area.items[1]}};
-    settings.cache_bytes = config->memory.cache;
     return settings;
 }

@@ -4,6 +4,7 @@
 
 #include "cli/config.h"
 #include "data/loader.h"
+#include "engine/features.h"
 
 typedef struct {
     fsl_dataset *sets[FSL_SET_COUNT];          /* NULL where the config gives none */
@@ -32,7 +33,7 @@ bool fsl_sources_open_one(fsl_dataset **out, const fsl_config *config, const cha
 /* The training loader from step 0: the head's sampler, the augmentations and the cache. */
 fsl_loader_settings fsl_sources_training_loader(const fsl_config *config);
 
-/* One pass in order with no augmentation, for evaluation, prediction and embedding. */
-fsl_loader_settings fsl_sources_ordered_loader(const fsl_config *config, size_t batch_size);
+/* No augmentation, for evaluation, prediction and embedding. The caller adds the network and a label. */
+fsl_extractor fsl_sources_extractor(const fsl_config *config);
 
 #endif
