@@ -101,19 +101,11 @@ static bool open_frontier(fsl_planner *planner, family *f, fsl_error *err)
                                                &planner->convs, planner->batch, err));
 }
 
-static bool choose_fast(fsl_planner *planner, const fsl_frontier_point **out, fsl_error *err)
+static bool choose_fast(fsl_planner *planner, family *f, const fsl_frontier_point **out, size_t fixed_bytes,
+                        fsl_error *err)
 {
-    return open_frontier(planner, &planner->no_repeats, err) &&
-           fsl_frontier_best_trade(planner->no_repeats.frontier, out, fast_exponent, 0, err);
-}
-
-/* The same trade, but of the whole arena: with no shelves, the weights dwarf what slow algorithms would save.
- */
-static bool choose_for_inference(fsl_planner *planner, const fsl_frontier_point **out, size_t resident_bytes,
-                                 fsl_error *err)
-{
-    return open_frontier(planner, &planner->evaluation, err) &&
-           fsl_frontier_best_trade(planner->evaluation.frontier, out, fast_exponent, resident_bytes, err);
+    return open_frontier(planner, f, err) &&
+           fsl_frontier_best_trade(f->frontier, out, fast_exponent, fixed_bytes, err);
 }
 
 static bool choose_within(fsl_planner *planner, family *f, const fsl_frontier_point **out, size_t bytes,
@@ -134,7 +126,8 @@ static double least_multiply_adds(const fsl_step *step)
 static bool choose_balanced(fsl_planner *planner, const fsl_frontier_point **out, fsl_error *err)
 {
     const fsl_frontier_point *fast;
-    return choose_fast(planner, &fast, err) && open_frontier(planner, &planner->all, err) &&
+    return choose_fast(planner, &planner->no_repeats, &fast, 0, err) &&
+           open_frontier(planner, &planner->all, err) &&
            fsl_frontier_smallest(planner->all.frontier, out, balanced_slack * fast->seconds,
                                  balanced_slack * least_multiply_adds(&planner->training_step), err);
 }
@@ -164,7 +157,7 @@ static bool build_training(fsl_planner *planner, fsl_program *out, fsl_plan_kind
     case FSL_PLAN_INPLACE: return build_whole_batch(planner, out, FSL_SHARE_IN_PLACE, err);
     case FSL_PLAN_REUSE: return build_whole_batch(planner, out, FSL_SHARE_BY_LIFETIME, err);
     case FSL_PLAN_FAST:
-        return choose_fast(planner, &point, err) &&
+        return choose_fast(planner, &planner->no_repeats, &point, 0, err) &&
                fsl_frontier_program(planner->no_repeats.frontier, out, point, err);
     case FSL_PLAN_BALANCED:
         return choose_balanced(planner, &point, err) &&
@@ -190,8 +183,9 @@ static bool build_programs(fsl_planner *planner, fsl_plan *plan, fsl_plan_reques
     }
     const fsl_frontier_point *point;
     bool limited = planner->optimizer_slots || request.kind >= FSL_PLAN_MIN;
+    /* Inference counts the weights in its trade, since they dwarf what slow algorithms would save. */
     return (limited ? choose_within(planner, &planner->evaluation, &point, room, err)
-                    : choose_for_inference(planner, &point, plan->resident.bytes, err)) &&
+                    : choose_fast(planner, &planner->evaluation, &point, plan->resident.bytes, err)) &&
            fsl_frontier_program(planner->evaluation.frontier, &plan->evaluation, point, err);
 }
 
