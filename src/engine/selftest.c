@@ -42,7 +42,7 @@ static const training_case cases[] = {
 
 /* TF32 moves values by about 1e-3, so some ReLUs flip in every step. */
 static const fsl_step_errors float32_tolerance = {.forward = 1e-4, .best_step = 1e-4, .worst_step = 0.1};
-static const fsl_step_errors tf32_tolerance = {.forward = 1e-2, .best_step = 0.15, .worst_step = 0.5};
+static const fsl_step_errors tf32_tolerance = {.forward = 1e-2, .best_step = 0.1, .worst_step = 0.3};
 
 static void record(fsl_check_summary *summary, const fsl_check_options *options, const char *name,
                    const char *part, double error, double tolerance)
