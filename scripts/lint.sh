@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the checks that are named, or all of them: includes circles format shell python tidy.
+# After --except, it runs all but those that are named.
 # circles and tidy need the build in build/, or from FSL_BUILD_DIR.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
@@ -91,9 +92,15 @@ check_tidy() {
         sed '/warnings\? generated\.$/d'
 }
 
+left_out=
+if [[ ${1:-} == --except ]]; then
+    left_out=" ${*:2} "
+    set --
+fi
 (($#)) || set -- includes circles format shell python tidy
 failed=()
 for check in "$@"; do
+    [[ $left_out != *" $check "* ]] || continue
     echo "lint: $check"
     ("check_$check") || failed+=("$check")
 done
