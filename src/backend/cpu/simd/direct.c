@@ -157,74 +157,79 @@ INLINE int64_t target_offset(const direct_worker *self, fsl_images images, patch
                      self->ph.across.first + at.column * self->ph.across.step);
 }
 
-INLINE void write_results_as(const direct_worker *self, int first, int width, bool plain,
-                             fsl_precision precision)
+/* How many of the block's pixels, from `first` on, lie in one line. */
+INLINE int left_in_line(const patch_block *block, int first)
+{
+    return FSL_MIN(block->count - first, block->across.count - block->patches[first].column);
+}
+
+/* Arguments that are constants wherever speed matters. */
+typedef struct {
+    int width;
+    bool mapped, stored; /* results that are in their place and take no map need not be stored again */
+    fsl_precision precision;
+} writing;
+
+INLINE void write_results_as(const direct_worker *self, const gemm_args *product, int first, writing how)
 {
     const feature_map target = self->job->target;
-    fsl_images out = known_as(precision, target.images), residual = known_as(precision, target.residual);
-    const float *results = self->workspace + self->job->l.results;
+    fsl_images out = known_as(how.precision, target.images);
+    fsl_images residual = known_as(how.precision, target.residual);
+    const float *results = product->c;
+    const ptrdiff_t results_row = product->c_row, step = (ptrdiff_t)self->ph.across.step * target.channels;
     lane_map maps[PANEL_VECTORS] = {0};
     lane_moments moments[PANEL_VECTORS] = {0};
-    FSL_EACH_VECTOR (v, width)
-        maps[v] = lane_map_of(&target.map, first + v * LANES, width - v * LANES);
-    for (int p = 0; p < self->block.count; p++, results += PANEL) {
-        patch at = self->block.patches[p];
-        int64_t out_at = target_offset(self, out, at) + first;
-        int64_t residual_at = target_offset(self, residual, at) + first;
-        FSL_EACH_VECTOR (v, width) {
-            int c = v * LANES;
-            vec y = vec_load_some(results + c, width - c);
-            if (!plain)
-                y = lane_map_apply(&maps[v], as_stored(precision, y), residual, residual_at + c, width - c);
-            if (target.sums) lane_moments_add(&moments[v], as_stored(precision, y));
-            store_activations(out, out_at + c, y, width - c);
+    FSL_EACH_VECTOR (v, how.mapped ? how.width : 0)
+        maps[v] = lane_map_of(&target.map, first + v * LANES, how.width - v * LANES);
+    for (int p = 0; p < self->block.count;) {
+        int64_t out_at = target_offset(self, out, self->block.patches[p]) + first;
+        int64_t residual_at = target_offset(self, residual, self->block.patches[p]) + first;
+        for (int end = p + left_in_line(&self->block, p); p < end; p++) {
+            FSL_EACH_VECTOR (v, how.width) {
+                int c = v * LANES, count = how.width - c;
+                vec y = vec_load_some(results + c, count);
+                if (how.mapped)
+                    y = lane_map_apply(&maps[v], as_stored(how.precision, y), residual, residual_at + c,
+                                       count);
+                if (target.sums) lane_moments_add(&moments[v], as_stored(how.precision, y));
+                if (how.stored) store_activations(out, out_at + c, y, count);
+            }
+            results += results_row;
+            out_at += step;
+            residual_at += step;
         }
     }
-    if (!target.sums) return;
-    FSL_EACH_VECTOR (v, width)
+    FSL_EACH_VECTOR (v, target.sums ? how.width : 0)
         lane_moments_flush(&moments[v], fsl_sum_rows_of(target.sums, target.channels, self->worker),
                            first + v * LANES);
 }
 
-/* For results that the product has already put in their place. */
-INLINE void sum_results(const direct_worker *self, int first, int width)
+static void write_results(const direct_worker *self, const gemm_args *product, int panel)
 {
     const feature_map *target = &self->job->target;
-    const float *results = self->target_pixels + first;
-    lane_moments moments[PANEL_VECTORS] = {0};
-    for (int p = 0; p < self->block.count; p++, results += target->channels)
-        FSL_EACH_VECTOR (v, width)
-            lane_moments_add(&moments[v], vec_load_some(results + (ptrdiff_t)v * LANES, width - v * LANES));
-    FSL_EACH_VECTOR (v, width)
-        lane_moments_flush(&moments[v], fsl_sum_rows_of(target->sums, target->channels, self->worker),
-                           first + v * LANES);
-}
-
-static void write_results(const direct_worker *self, int panel)
-{
-    const feature_map *target = &self->job->target;
-    int width = panel_width(target->channels, panel);
-    if (self->target_pixels) {
-        if (target->sums) sum_results(self, panel * PANEL, width);
-        return;
-    }
     fsl_precision precision = target->images.precision;
-    if (width < PANEL || !writes_plainly(target))
-        write_results_as(self, panel * PANEL, width, writes_plainly(target), precision);
-    else if (precision == FSL_FLOAT32)
-        write_results_as(self, panel * PANEL, PANEL, true, FSL_FLOAT32);
+    bool mapped = !writes_plainly(target), stored = mapped || !self->target_pixels;
+    int first = panel * PANEL;
+    if (!stored && !target->sums) return;
+    if (product->columns < PANEL)
+        write_results_as(self, product, first, (writing){product->columns, mapped, stored, precision});
+    else if (precision != FSL_FLOAT32)
+        write_results_as(self, product, first, (writing){PANEL, mapped, true, FSL_BFLOAT16});
+    else if (mapped)
+        write_results_as(self, product, first, (writing){PANEL, true, true, FSL_FLOAT32});
+    else if (stored)
+        write_results_as(self, product, first, (writing){PANEL, false, true, FSL_FLOAT32});
     else
-        write_results_as(self, panel * PANEL, PANEL, true, FSL_BFLOAT16);
+        write_results_as(self, product, first, (writing){PANEL, false, false, FSL_FLOAT32});
 }
 
-static void multiply_panel(direct_worker *self, int panel)
+static void convolve_panel(direct_worker *self, int panel)
 {
     const direct_job *job = self->job;
     gemm_args p = {.rows = self->block.count,
                    .columns = panel_width(job->s.targets, panel),
                    .a_row = job->l.patch_row,
                    .a_step = 1,
-                   .b_row = PANEL,
                    .c = self->workspace + job->l.results,
                    .c_row = PANEL,
                    .later = &self->ahead};
@@ -253,6 +258,7 @@ static void multiply_panel(direct_worker *self, int panel)
         }
         gemm(&p);
     }
+    write_results(self, &p, panel);
 }
 
 static void look_ahead_to_target(direct_worker *self, fsl_images images)
@@ -260,17 +266,16 @@ static void look_ahead_to_target(direct_worker *self, fsl_images images)
     int channels = self->job->target.channels;
     const patch_block *block = &self->block;
     for (int p = 0, count; images.data && p < block->count; p += count) {
-        count = FSL_MIN(block->count - p, block->across.count - block->patches[p].column);
+        count = left_in_line(block, p);
         lookahead_add(&self->ahead, span_in(images, target_offset(self, images, block->patches[p]),
                                             (int64_t)count * channels * self->ph.across.step));
     }
 }
 
-/* The first of the block's pixels in `map`, if they are float32 that needs no map, and lie one after another.
- */
+/* The first of the block's pixels in `map`, if they are float32 and lie one after another. */
 static float *pixels_in_place(const patch_block *block, const feature_map *map)
 {
-    if (map->images.precision != FSL_FLOAT32 || !writes_plainly(map)) return NULL;
+    if (map->images.precision != FSL_FLOAT32) return NULL;
     patch first = block->patches[0], last = block->patches[block->count - 1];
     int64_t start = offset_in(map, map->images, first.image, first.row, first.column);
     int64_t end = offset_in(map, map->images, last.image, last.row, last.column);
@@ -304,7 +309,9 @@ static void convolve_block(direct_worker *self, fsl_range pixels, fsl_range next
     const fsl_window *w = &job->task->problem.window;
     bool patches_are_pixels =
         w->kernel == 1 && w->padding == 0 && (w->stride == 1 || self->ph.across.step > 1);
-    self->source_pixels = patches_are_pixels ? pixels_in_place(&self->block, &job->source) : NULL;
+    self->source_pixels = patches_are_pixels && map_is_identity(&job->source.map)
+                              ? pixels_in_place(&self->block, &job->source)
+                              : NULL;
     self->target_pixels = self->ph.across.step == 1 ? pixels_in_place(&self->block, &job->target) : NULL;
     if (!self->source_pixels)
         gather_patches(self->workspace, job->l.patch_row, &self->block, (fsl_range){0, self->ph.depth});
@@ -314,10 +321,8 @@ static void convolve_block(direct_worker *self, fsl_range pixels, fsl_range next
         look_ahead_to_target(self, job->target.residual);
     }
     look_ahead_to_patches(&self->ahead, &self->block, next_pixels);
-    for (int panel = (int)self->panels.first; panel < fsl_range_end(self->panels); panel++) {
-        multiply_panel(self, panel);
-        write_results(self, panel);
-    }
+    for (int panel = (int)self->panels.first; panel < fsl_range_end(self->panels); panel++)
+        convolve_panel(self, panel);
 }
 
 static void convolve_cell(const void *context, int worker)

@@ -3,33 +3,44 @@
  * those sums are added at the end. It has no packed form. */
 #include "backend/cpu/simd/gather.h"
 
-enum { BLOCK = 96, PATCH_ROW = PANEL + LINE_FLOATS };
+/* A block of pixels by a strip of output channels is as much of dy as stays in the second-level cache. */
+enum { BLOCK = 128, STRIP = 256 };
 
 typedef struct {
     int64_t pixels;
     int depth; /* the elements of a patch */
     int outs;
+
+    /* If a pixel is not whole vectors, a gather spills past the end of each row. Patches then go through
+     * rows with room for that, this many panels at a time; otherwise it is 0. */
+    int staged_panels;
 } shape;
 
 static shape shape_of(const conv_task *task)
 {
     const fsl_window *w = &task->problem.window;
-    return (shape){(int64_t)task->problem.images * w->out_height * w->out_width,
-                   w->kernel * w->kernel * w->in_channels, w->out_channels};
+    shape s = {.pixels = (int64_t)task->problem.images * w->out_height * w->out_width,
+               .depth = w->kernel * w->kernel * w->in_channels,
+               .outs = w->out_channels};
+    if (w->in_channels % LANES) s.staged_panels = panel_count(FSL_MIN(s.depth, STRIP));
+    return s;
 }
 
-/* The workspace, in floats: each worker's copy of dy and of a panel of patches, then the spare gradients. */
+/* The workspace, in floats: each worker's copy of dy, its panel of patches and its staged patches, then the
+ * spare gradients. */
 typedef struct {
-    int64_t dy_row, patches, worker_size;
+    int64_t dy_row, patches, staged, staged_row, worker_size;
     int64_t spares, spare_size;
 } layout;
 
 static layout layout_of(const shape *s, split parts)
 {
-    layout l = {.dy_row = spread_row(FSL_CEIL_DIV(s->outs, parts.outs) + LANES),
+    layout l = {.dy_row = spread_row(FSL_MIN(STRIP, FSL_CEIL_DIV(s->outs, parts.outs)) + LANES),
                 .spare_size = (int64_t)fsl_round_up((size_t)s->outs * s->depth, LINE_FLOATS)};
     l.patches = BLOCK * l.dy_row;
-    l.worker_size = l.patches + (int64_t)fsl_round_up((size_t)BLOCK * PATCH_ROW, LINE_FLOATS) + WORKER_GAP;
+    l.staged = l.patches + BLOCK * PANEL;
+    l.staged_row = s->staged_panels ? spread_row(s->staged_panels * PANEL + LANES) : 0;
+    l.worker_size = l.staged + BLOCK * l.staged_row + WORKER_GAP;
     l.spares = l.worker_size * worker_count(parts);
     return l;
 }
@@ -81,47 +92,86 @@ static float *gradient_of(const grad_job *job, int row_part)
                     : job->args->weights;
 }
 
+typedef struct {
+    const grad_job *job;
+    float *workspace, *gradient;
+    fsl_range panels;
+    patch_block dy, x;
+    lookahead ahead;
+} grad_worker;
+
+/* The worker's panels must be asked for in order. */
+static const float *gather_panel(const grad_worker *self, int64_t panel)
+{
+    const grad_job *job = self->job;
+    float *patches = self->workspace + job->l.patches;
+    float *staged = self->workspace + job->l.staged;
+    int width = panel_width(job->s.depth, panel);
+    if (!job->s.staged_panels) {
+        gather_patches(patches, PANEL, &self->x, (fsl_range){panel * PANEL, width});
+        return patches;
+    }
+    int64_t place = (panel - self->panels.first) % job->s.staged_panels;
+    if (place == 0) {
+        int64_t end = FSL_MIN(panel + job->s.staged_panels, fsl_range_end(self->panels)) * PANEL;
+        gather_patches(staged, job->l.staged_row, &self->x,
+                       (fsl_range){panel * PANEL, FSL_MIN(end, job->s.depth) - panel * PANEL});
+    }
+    pack_panel(patches, staged + place * PANEL, job->l.staged_row, false, self->x.count, width);
+    return patches;
+}
+
+static void sum_strip(grad_worker *self, fsl_range outs, bool accumulate)
+{
+    const grad_job *job = self->job;
+    gemm_args p = {.rows = (int)outs.count,
+                   .inner = self->x.count,
+                   .a = self->workspace,
+                   .a_row = 1,
+                   .a_step = job->l.dy_row,
+                   .c_row = job->s.depth,
+                   .accumulate = accumulate,
+                   .later = &self->ahead};
+    gather_patches(self->workspace, job->l.dy_row, &self->dy, outs);
+    for (int64_t panel = self->panels.first; panel < fsl_range_end(self->panels); panel++) {
+        p.columns = panel_width(job->s.depth, panel);
+        p.c = self->gradient + outs.first * job->s.depth + panel * PANEL;
+        p.b = gather_panel(self, panel);
+        gemm(&p);
+    }
+}
+
 static void sum_cell(const void *context, int worker)
 {
     const grad_job *job = context;
     const fsl_window *w = &job->args->problem.window;
     split cell = cell_of(job->parts, worker);
     fsl_range pixels = fsl_share(job->s.pixels, job->parts.rows, cell.rows);
-    fsl_range panels = fsl_share(panel_count(job->s.depth), job->parts.panels, cell.panels);
     fsl_range outs = fsl_share(job->s.outs, job->parts.outs, cell.outs);
-    float *workspace = (float *)job->args->workspace + worker * job->l.worker_size;
-    patch_block dy = {
-        .source = &job->dy, .down = {w->out_height, 1, 1, 0}, .across = {w->out_width, 1, 1, 0}};
-    patch_block x = {.source = &job->x,
-                     .down = {w->out_height, w->kernel, w->stride, -w->padding},
-                     .across = {w->out_width, w->kernel, w->stride, -w->padding}};
-    lookahead ahead;
-    gemm_args p = {.rows = (int)outs.count,
-                   .a = workspace,
-                   .a_row = 1,
-                   .a_step = job->l.dy_row,
-                   .b = workspace + job->l.patches,
-                   .b_row = PATCH_ROW,
-                   .c_row = job->s.depth,
-                   .later = &ahead};
+    grad_worker self = {
+        .job = job,
+        .workspace = (float *)job->args->workspace + worker * job->l.worker_size,
+        .gradient = gradient_of(job, cell.rows),
+        .panels = fsl_share(panel_count(job->s.depth), job->parts.panels, cell.panels),
+        .dy = {.source = &job->dy, .down = {w->out_height, 1, 1, 0}, .across = {w->out_width, 1, 1, 0}},
+        .x = {.source = &job->x,
+              .down = {w->out_height, w->kernel, w->stride, -w->padding},
+              .across = {w->out_width, w->kernel, w->stride, -w->padding}}};
     int64_t blocks = FSL_CEIL_DIV(pixels.count, BLOCK);
+    int64_t strips = FSL_CEIL_DIV(outs.count, STRIP);
+    /* More than the cache holds would only push out what is in use. */
+    bool next_block_fits = job->s.outs + w->in_channels <= 6 * STRIP;
     for (int64_t b = 0; b < blocks; b++) {
-        list_patches(&dy, fsl_part_of(pixels, blocks, b));
-        list_patches(&x, fsl_part_of(pixels, blocks, b));
-        gather_patches(workspace, job->l.dy_row, &dy, outs);
-        ahead.count = ahead.done = 0;
-        if (b + 1 < blocks) {
-            look_ahead_to_patches(&ahead, &dy, fsl_part_of(pixels, blocks, b + 1));
-            look_ahead_to_patches(&ahead, &x, fsl_part_of(pixels, blocks, b + 1));
+        list_patches(&self.dy, fsl_part_of(pixels, blocks, b));
+        list_patches(&self.x, fsl_part_of(pixels, blocks, b));
+        self.ahead.count = self.ahead.done = 0;
+        if (b + 1 < blocks && next_block_fits) {
+            look_ahead_to_patches(&self.ahead, &self.dy, fsl_part_of(pixels, blocks, b + 1));
+            look_ahead_to_patches(&self.ahead, &self.x, fsl_part_of(pixels, blocks, b + 1));
         }
-        p.inner = x.count;
-        p.accumulate = b > 0 || (cell.rows == 0 && !job->args->first);
-        for (int64_t panel = panels.first; panel < fsl_range_end(panels); panel++) {
-            p.columns = panel_width(job->s.depth, panel);
-            p.c = gradient_of(job, cell.rows) + outs.first * job->s.depth + panel * PANEL;
-            gather_patches(workspace + job->l.patches, PATCH_ROW, &x, (fsl_range){panel * PANEL, p.columns});
-            gemm(&p);
-        }
+        for (int64_t strip = 0; strip < strips; strip++)
+            sum_strip(&self, fsl_part_of(outs, strips, strip),
+                      b > 0 || (cell.rows == 0 && !job->args->first));
     }
 }
 

@@ -45,28 +45,51 @@ typedef struct {
     int64_t corner;
 } patch_run;
 
-/* `length` elements of each patch of a run. `map` is optional. */
+/* A panel's worth of elements of each patch of a run. `map` is optional. */
+INLINE void copy_panel(const patch_run *run, float *to, fsl_images from, const fsl_channel_map *map,
+                       int channel)
+{
+    lane_map maps[PANEL_VECTORS];
+    FSL_EACH_VECTOR (v, map ? PANEL : 0)
+        maps[v] = lane_map_of(map, channel + v * LANES, LANES);
+    for (ptrdiff_t p = 0; p < run->count; p++)
+        FSL_EACH_VECTOR (v, PANEL) {
+            ptrdiff_t i = (ptrdiff_t)v * LANES;
+            vec x = load_activations(from, p * run->from_step + i, LANES);
+            vec_store(to + p * run->to_row + i, map ? lane_map_read(&maps[v], x, from.precision) : x);
+        }
+}
+
+INLINE void copy_vector(float *to, fsl_images from, int64_t at, int count, const fsl_channel_map *map,
+                        int channel)
+{
+    vec x = load_activations(from, at, count);
+    if (map) {
+        lane_map lanes = lane_map_of(map, channel, count);
+        x = lane_map_read(&lanes, x, from.precision);
+    }
+    vec_store(to, x);
+}
+
+/* As copy_panel, for any `length`. It goes through memory in order, which the processor foresees. */
 INLINE void copy_elements(const patch_run *run, float *to, fsl_images from, int length,
                           const fsl_channel_map *map, int channel)
 {
-    int done = 0;
-    for (; done + PANEL <= length; done += PANEL) {
-        lane_map maps[PANEL_VECTORS];
-        FSL_EACH_VECTOR (v, map ? PANEL : 0)
-            maps[v] = lane_map_of(map, channel + done + v * LANES, LANES);
-        for (ptrdiff_t p = 0; p < run->count; p++)
-            FSL_EACH_VECTOR (v, PANEL) {
-                int i = done + v * LANES;
-                vec x = load_activations(from, p * run->from_step + i, LANES);
-                vec_store(to + p * run->to_row + i, map ? lane_map_read(&maps[v], x, from.precision) : x);
-            }
+    if (length == PANEL) {
+        copy_panel(run, to, from, map, channel);
+        return;
     }
-    for (; done < length; done += LANES) {
-        lane_map lanes = map ? lane_map_of(map, channel + done, length - done) : (lane_map){0};
-        for (ptrdiff_t p = 0; p < run->count; p++) {
-            vec x = load_activations(from, p * run->from_step + done, length - done);
-            vec_store(to + p * run->to_row + done, map ? lane_map_read(&lanes, x, from.precision) : x);
+    for (int p = 0; p < run->count; p++, to += run->to_row, from = fsl_images_from(from, run->from_step)) {
+        int done = 0;
+        for (; done + 2 * LANES <= length; done += 2 * LANES) {
+            copy_vector(to + done, from, done, LANES, map, channel + done);
+            copy_vector(to + done + LANES, from, done + LANES, LANES, map, channel + done + LANES);
         }
+        if (done + LANES < length) {
+            copy_vector(to + done, from, done, LANES, map, channel + done);
+            done += LANES;
+        }
+        if (done < length) copy_vector(to + done, from, done, length - done, map, channel + done);
     }
 }
 

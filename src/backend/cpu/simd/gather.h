@@ -27,7 +27,8 @@ typedef struct {
 void list_patches(patch_block *block, fsl_range range) SIMD_SYMBOL(list_patches);
 
 /* to[patch][i] = element `elements.first + i` of the patch, which is [row][column][channel], mapped, with 0
- * for padding. Up to a vector past the end of each row is overwritten. */
+ * for padding. Unless the source's pixels and `elements` are whole vectors, up to a vector past the end of
+ * each row is overwritten. */
 void gather_patches(float *to, ptrdiff_t to_row, const patch_block *block, fsl_range elements)
     SIMD_SYMBOL(gather_patches);
 

@@ -24,13 +24,13 @@ INLINE span span_of(const float *start, int64_t floats)
 void lookahead_add(lookahead *ahead, span added) SIMD_SYMBOL(lookahead_add);
 
 /* c[rows][columns] = a[rows][inner] b[inner][columns], plus c if `accumulate`. There are at most PANEL
- * columns, and the rows of b are read in whole vectors. A result depends on nothing but its own row of a and
- * column of b, so it has the same bits however the work is divided. */
+ * columns. The rows of b are PANEL apart, and are read in whole vectors. A result depends on nothing but its
+ * own row of a and column of b, so it has the same bits however the work is divided. */
 typedef struct {
     int rows, columns, inner;
     const float *a, *b;
     float *c;
-    ptrdiff_t a_row, a_step, b_row, c_row; /* in floats; `a_step` is along the inner dimension */
+    ptrdiff_t a_row, a_step, c_row; /* in floats; `a_step` is along the inner dimension; it or `a_row` is 1 */
     bool accumulate;
 
     /* Optional, and fetched meanwhile: the next product's b or c, its a, and what is needed some time after.

@@ -16,7 +16,6 @@ static void multiply_rows(const void *context, fsl_pixel_run blocks)
                    .a_row = args->a_transposed ? 1 : args->inner,
                    .a_step = args->a_transposed ? args->rows : 1,
                    .b = panel,
-                   .b_row = PANEL,
                    .c = args->out + row * args->columns + column,
                    .c_row = args->columns};
     for (ptrdiff_t first = 0; first < args->inner; first += DEPTH) {

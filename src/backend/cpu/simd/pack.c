@@ -34,18 +34,24 @@ static void transpose_padded(float *to, ptrdiff_t to_row, const float *from, ptr
         }
 }
 
+INLINE void copy_rows(float *to, const float *from, ptrdiff_t from_row, int rows, int columns)
+{
+    for (int r = 0; r < rows; r++, to += PANEL, from += from_row)
+        FSL_EACH_VECTOR (v, columns) {
+            int c = v * LANES;
+            vec_store(to + c, vec_load_some(from + c, columns - c));
+            if (c % LINE_FLOATS == 0) prefetch_past(from + c, ROWS_AHEAD * from_row);
+        }
+}
+
 void pack_panel(float *to, const float *from, ptrdiff_t from_row, bool transposed, int rows, int columns)
 {
-    if (transposed) {
+    if (transposed)
         transpose_padded(to, PANEL, from, from_row, columns, rows, PANEL);
-        return;
-    }
-
-    for (ptrdiff_t r = 0; r < rows; r++)
-        for (int c = 0; c < columns; c += LANES) {
-            vec_store(to + r * PANEL + c, vec_load_some(from + r * from_row + c, columns - c));
-            prefetch_past(from + r * from_row + c, ROWS_AHEAD * from_row);
-        }
+    else if (columns == PANEL)
+        copy_rows(to, from, from_row, rows, PANEL);
+    else
+        copy_rows(to, from, from_row, rows, columns);
 }
 
 void pack_tap(float *to, const fsl_conv_problem *problem, const float *plain, int tap, fsl_range sources,

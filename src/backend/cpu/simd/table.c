@@ -26,6 +26,16 @@ static const algorithm algorithms[] = {
 };
 _Static_assert(FSL_COUNT(algorithms) <= FSL_MAX_CONV_ALGORITHMS, "the planner has no room for them all");
 
+/* Where each output pixel takes just the input pixel under it, an image may as well be one long line. The
+ * kernels do some work for each line. */
+static fsl_window flattened(fsl_window w)
+{
+    if (w.kernel > 1 || w.stride > 1 || w.padding > 0) return w;
+    w.in_width = w.out_width = w.in_height * w.in_width;
+    w.in_height = w.out_height = 1;
+    return w;
+}
+
 /* NULL if the problem's algorithm does not support it. */
 static const conv_method *method_for(conv_task *task, const fsl_conv_problem *problem, int threads)
 {
@@ -33,6 +43,7 @@ static const conv_method *method_for(conv_task *task, const fsl_conv_problem *pr
     assert(problem->precision != FSL_FLOAT16 && problem->zero_channels == 0);
     const algorithm *a = &algorithms[problem->algorithm];
     *task = (conv_task){*problem, a->lean, threads};
+    task->problem.window = flattened(problem->window);
     if (a->supports && !a->supports(&problem->window)) return NULL;
     return problem->direction == FSL_CONV_WEIGHT_GRAD ? a->weight_grad_method : a->method;
 }
@@ -72,7 +83,9 @@ static bool conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
     conv_task task;
     const conv_method *method = method_for(&task, &args->problem, fsl_host_threads(be));
     assert(method);
-    method->run(be, &task, args);
+    fsl_conv_args call = *args;
+    call.problem = task.problem;
+    method->run(be, &task, &call);
     return true;
 }
 

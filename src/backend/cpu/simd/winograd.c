@@ -9,7 +9,8 @@ typedef struct {
     tiling grid;
     int64_t tiles;
     int block;           /* the most tiles at a time */
-    transformed weights; /* of one panel, with a row for each source channel */
+    int depth;           /* source channels at a time */
+    transformed weights; /* of one panel, with a row for each of those */
 } shape;
 
 static shape shape_of(const conv_task *task)
@@ -22,13 +23,19 @@ static shape shape_of(const conv_task *task)
                                                 : tiling_of(w->in_height, w->in_width, 1)};
     s.tiles = (int64_t)task->problem.images * s.grid.per_image;
     /* Each block streams all the weights. Few weights allow small blocks, which stay nearer the core. */
-    bool few_weights = !task->lean && (int64_t)s.sources * s.targets <= 128 * 256;
-    s.block = !few_weights ? 48 : w->stride == 1 ? 24 : 18;
-    s.weights = transformed_shape(task->lean ? FSL_MIN(LEAN_DEPTH, s.sources) : s.sources, PANEL);
+    if (task->lean)
+        s.block = w->stride == 1 ? 64 : 48;
+    else if ((int64_t)s.sources * s.targets <= 128 * 256)
+        s.block = w->stride == 1 ? 24 : 18;
+    else
+        s.block = 48;
+    s.depth = task->lean ? FSL_MIN(LEAN_DEPTH, s.sources) : s.sources;
+    s.weights = transformed_shape(s.depth, PANEL);
     return s;
 }
 
-/* A worker's workspace, in floats: the data, the results and, if lean, weights. */
+/* A worker's workspace, in floats: the data, the results and, if lean, weights. The data are in slices of
+ * `depth` channels, so that the products read them in order. */
 typedef struct {
     transformed data, results;
     int64_t results_at, weights_at, size;
@@ -37,9 +44,9 @@ typedef struct {
 static layout layout_of(const conv_task *task, const shape *s, split parts)
 {
     int64_t block = FSL_MIN(s->block, FSL_CEIL_DIV(s->tiles, parts.rows));
-    layout l = {.data = transformed_shape(block, spread_row(s->sources)),
+    layout l = {.data = transformed_shape(block, slice_row(s->depth, task->lean)),
                 .results = transformed_shape(block, PANEL)};
-    l.results_at = s->grid.positions * l.data.position;
+    l.results_at = FSL_CEIL_DIV(s->sources, s->depth) * s->grid.positions * l.data.position;
     l.weights_at = l.results_at + s->grid.positions * l.results.position;
     l.size = l.weights_at + (task->lean ? FILTER_POSITIONS * s->weights.position : 0) + WORKER_GAP;
     return l;
@@ -185,29 +192,34 @@ typedef struct {
     lookahead ahead;
 } winograd_worker;
 
+/* The slice of the data that starts with source channel `first`. */
+static transformed data_from(const winograd_worker *self, int64_t first)
+{
+    return slice_of(self->data, &self->job->s.grid, first / self->job->s.depth);
+}
+
 /* `then` is the weights that the next call starts with. */
 static void multiply_positions(winograd_worker *self, transformed weights, const float *then,
                                fsl_range sources, int panel)
 {
+    transformed data = data_from(self, sources.first);
     gemm_args p = {.columns = panel_width(self->job->s.targets, panel),
                    .inner = (int)sources.count,
-                   .a_row = self->data.row,
+                   .a_row = data.row,
                    .a_step = 1,
-                   .b_row = PANEL,
                    .c_row = PANEL,
                    .accumulate = sources.first > 0,
                    .later = &self->ahead};
     const position_list *positions = &self->job->positions;
     for (const struct position *at = positions->items; at < positions->items + positions->count; at++) {
         p.rows = rows_at(self->block, at);
-        p.a = values_at(self->data, at->own) + sources.first;
+        p.a = values_at(data, at->own);
         p.b = values_at(weights, at->filter);
         p.c = values_at(self->results, at->own);
         bool last = at[1].own == at->own;
         p.next = span_of(last ? then : p.b + weights.position,
                          last || at[1].filter != at->filter ? sources.count * PANEL : 0);
-        p.next_a =
-            span_of(values_at(self->data, at[1].own), sources.first == 0 ? p.rows * self->data.row : 0);
+        p.next_a = span_of(values_at(data, at[1].own), p.rows * data.row);
         gemm(&p);
     }
 }
@@ -258,7 +270,9 @@ static void convolve_cell(const void *context, int worker)
         self.block = &blocks[b % 2];
         tile_block *next = &blocks[1 - b % 2];
         list_tiles(next, &job->s.grid, b + 1 < count ? fsl_part_of(tiles, count, b + 1) : (fsl_range){0});
-        read_tiles(self.data, self.block, &job->source, (fsl_range){0, job->s.sources});
+        for (int first = 0; first < job->s.sources; first += job->s.depth)
+            read_tiles(data_from(&self, first), self.block, &job->source,
+                       (fsl_range){first, FSL_MIN(job->s.depth, job->s.sources - first)});
         look_ahead(&self, next);
         for (int panel = (int)self.panels.first; panel < fsl_range_end(self.panels); panel++) {
             multiply_panel(&self, panel);

@@ -84,6 +84,18 @@ INLINE float *values_at(transformed values, int position)
     return values.data + position * values.position;
 }
 
+/* The length of a slice's rows. A lean form's are short enough to spread over the cache as they are. */
+INLINE ptrdiff_t slice_row(int channels, bool lean)
+{
+    return lean ? (ptrdiff_t)fsl_round_up(channels, LINE_FLOATS) : spread_row(channels);
+}
+
+/* Where several sets of values, each for some of the channels, lie one after another. */
+INLINE transformed slice_of(transformed first, const tiling *grid, int64_t slice)
+{
+    return transformed_at(first, first.data + slice * grid->positions * first.position);
+}
+
 /* A tile's row at position (i, j). */
 INLINE float *tile_row(transformed values, const tile *t, int i, int j, int points)
 {

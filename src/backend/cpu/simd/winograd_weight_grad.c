@@ -5,7 +5,7 @@
  * to the taps after each block. */
 #include "backend/cpu/simd/winograd_tiles.h"
 
-enum { LEAN_OUTS = 48 }; /* output channels whose sums the lean form holds at a time */
+enum { LEAN_OUTS = 64 }; /* output channels whose sums the lean form holds at a time */
 
 typedef struct {
     int ins, outs;
@@ -27,8 +27,10 @@ static shape shape_of(const conv_task *task)
     return s;
 }
 
-/* A worker's workspace, in floats: its channels of dy, a panel of the data and, if lean, sums. */
+/* A worker's workspace, in floats: its channels of dy, a panel of the data and, if lean, sums. dy is in
+ * slices of as many channels as a product takes, so that it is read in order. */
 typedef struct {
+    int slice_outs;
     transformed dy, data;
     int64_t data_at, sums_at, size;
 } layout;
@@ -36,9 +38,11 @@ typedef struct {
 static layout layout_of(const conv_task *task, const shape *s, split parts)
 {
     int64_t block = FSL_MIN(s->block, FSL_CEIL_DIV(s->tiles, parts.rows));
-    layout l = {.dy = transformed_shape(block, spread_row(FSL_CEIL_DIV(s->outs, parts.outs))),
+    int outs = FSL_CEIL_DIV(s->outs, parts.outs);
+    layout l = {.slice_outs = task->lean ? FSL_MIN(LEAN_OUTS, outs) : outs,
                 .data = transformed_shape(block, PANEL)};
-    l.data_at = s->grid.positions * l.dy.position;
+    l.dy = transformed_shape(block, slice_row(l.slice_outs, task->lean));
+    l.data_at = FSL_CEIL_DIV(outs, l.slice_outs) * s->grid.positions * l.dy.position;
     l.sums_at = l.data_at + s->grid.positions * l.data.position;
     l.size = l.sums_at + (task->lean ? FILTER_POSITIONS * s->sums.position : 0) + WORKER_GAP;
     return l;
@@ -190,29 +194,37 @@ typedef struct {
     lookahead ahead;
 } grad_worker;
 
-/* `outs` counts from the worker's first. */
-static void multiply_positions(grad_worker *self, transformed sums, fsl_range outs, int64_t panel,
-                               bool accumulate)
+static int slice_count(const grad_worker *self)
 {
+    return (int)FSL_CEIL_DIV(self->outs.count, self->job->l.slice_outs);
+}
+
+static fsl_range outs_of(const grad_worker *self, int slice)
+{
+    int64_t done = (int64_t)slice * self->job->l.slice_outs;
+    return (fsl_range){self->outs.first + done, FSL_MIN(self->job->l.slice_outs, self->outs.count - done)};
+}
+
+static void multiply_positions(grad_worker *self, transformed sums, int slice, int64_t panel, bool accumulate)
+{
+    fsl_range outs = outs_of(self, slice);
+    transformed dy = slice_of(self->dy, &self->job->s.grid, slice);
     gemm_args p = {.rows = (int)outs.count,
                    .columns = (int)fsl_round_up(panel_width(self->job->s.ins, panel), LANES),
                    .a_row = 1,
-                   .a_step = self->dy.row,
-                   .b_row = PANEL,
+                   .a_step = dy.row,
                    .c_row = PANEL,
-
                    .later = &self->ahead};
     const position_list *positions = &self->job->positions;
     for (const struct position *at = positions->items; at < positions->items + positions->count; at++) {
         p.inner = rows_at(self->block, at);
         p.accumulate = accumulate || (at > positions->items && at[-1].filter == at->filter);
         if (!p.inner && p.accumulate) continue;
-        p.a = values_at(self->dy, at->own) + outs.first;
+        p.a = values_at(dy, at->own);
         p.b = values_at(self->data, at->own);
         p.c = values_at(sums, at->filter);
         p.next = span_of(p.c + sums.position, at[1].filter != at->filter ? outs.count * PANEL : 0);
-        p.next_a = span_of(values_at(self->dy, at[1].own),
-                           outs.count == self->outs.count ? p.inner * self->dy.row : 0);
+        p.next_a = span_of(values_at(dy, at[1].own), p.inner * dy.row);
         gemm(&p);
     }
 }
@@ -223,14 +235,13 @@ static void sum_panel(grad_worker *self, int64_t panel, bool accumulate)
     read_tiles(self->data, self->block, &job->x, (fsl_range){panel * PANEL, panel_width(job->s.ins, panel)});
     if (!job->task->lean) {
         transformed sums = packed_sums(&job->s, job->args->weights, self->copy, panel, self->outs.first);
-        multiply_positions(self, sums, (fsl_range){0, self->outs.count}, panel, accumulate);
+        multiply_positions(self, sums, 0, panel, accumulate);
         return;
     }
-    int64_t steps = FSL_CEIL_DIV(self->outs.count, LEAN_OUTS);
-    for (int64_t step = 0; step < steps; step++) {
-        multiply_positions(self, self->sums, fsl_share(self->outs.count, steps, step), panel, false);
-        write_gradient(job->args->weights, &job->args->problem.window, self->sums,
-                       fsl_part_of(self->outs, steps, step), panel, accumulate);
+    for (int slice = 0; slice < slice_count(self); slice++) {
+        multiply_positions(self, self->sums, slice, panel, false);
+        write_gradient(job->args->weights, &job->args->problem.window, self->sums, outs_of(self, slice),
+                       panel, accumulate);
     }
 }
 
@@ -263,7 +274,8 @@ static void sum_cell(const void *context, int worker)
         self.block = &blocks[b % 2];
         tile_block *next = &blocks[1 - b % 2];
         list_tiles(next, &job->s.grid, b + 1 < count ? fsl_part_of(tiles, count, b + 1) : (fsl_range){0});
-        read_tiles(self.dy, self.block, &job->dy, self.outs);
+        for (int slice = 0; slice < slice_count(&self); slice++)
+            read_tiles(slice_of(self.dy, &job->s.grid, slice), self.block, &job->dy, outs_of(&self, slice));
         look_ahead(&self, next);
         for (int64_t panel = panels.first; panel < fsl_range_end(panels); panel++)
             sum_panel(&self, panel, b > 0 || !job->args->first);
