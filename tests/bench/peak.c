@@ -86,6 +86,10 @@ double bench_peak(fsl_isa isa, int threads)
         [FSL_ISA_AVX512] = {spin_avx512, 16, threads},
 #endif
     };
-    return 2.0 * CHAINS * ROUNDS * spinners[isa].lanes * threads /
-           bench_seconds(spin_on_all_threads, &spinners[isa]);
+    /* New threads can share one core for a while, until the scheduler parts them. */
+    enum { TRIES = 20 };
+    double least = INFINITY;
+    for (int i = 0; i < TRIES; i++)
+        least = fmin(least, bench_seconds(spin_on_all_threads, &spinners[isa]));
+    return 2.0 * CHAINS * ROUNDS * spinners[isa].lanes * threads / least;
 }

@@ -1,5 +1,6 @@
 /* The table of kernels, and the convolution algorithms that the planner chooses from. */
 #include <assert.h>
+#include <limits.h>
 
 #include "backend/cpu/simd.h"
 #include "backend/cpu/simd/conv.h"
@@ -30,7 +31,8 @@ _Static_assert(FSL_COUNT(algorithms) <= FSL_MAX_CONV_ALGORITHMS, "the planner ha
  * kernels do some work for each line. */
 static fsl_window flattened(fsl_window w)
 {
-    if (w.kernel > 1 || w.stride > 1 || w.padding > 0) return w;
+    int64_t line_elements = (int64_t)w.in_height * w.in_width * FSL_MAX(w.in_channels, w.out_channels);
+    if (w.kernel > 1 || w.stride > 1 || w.padding > 0 || line_elements > INT_MAX) return w;
     w.in_width = w.out_width = w.in_height * w.in_width;
     w.in_height = w.out_height = 1;
     return w;

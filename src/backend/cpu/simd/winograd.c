@@ -2,7 +2,10 @@
  * turned by half a circle. At each position, results[tile] = data[tile] x weights. */
 #include "backend/cpu/simd/winograd_tiles.h"
 
-enum { LEAN_DEPTH = 64 }; /* source channels whose weights the lean form transforms at a time */
+enum {
+    LEAN_DEPTH = 64,     /* source channels whose weights the lean form transforms at a time */
+    NEAR_CHANNELS = 128, /* a block of no more stays in the cache, so prefetches are better spent on pixels */
+};
 
 typedef struct {
     int sources, targets; /* channels */
@@ -60,12 +63,14 @@ static double worker_seconds(const conv_task *task, split parts)
     int64_t panels = FSL_CEIL_DIV(panel_count(s.targets), parts.panels);
     double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.targets, LANES));
     double filters = (double)blocks * s.sources * columns;
-    double products = product_seconds((double)tiles * s.grid.needed_positions, columns, s.sources);
+    int later_slices = FSL_CEIL_DIV(s.sources, s.depth) - 1; /* each loads and stores the results again */
+    double products =
+        product_seconds((double)tiles * s.grid.needed_positions, columns, s.sources + 8 * later_slices);
     double transforms = lines_seconds(
         (double)tiles * s.grid.positions * (8.5 * (double)fsl_round_up(s.sources, LANES) + 7.5 * columns), 1);
     if (task->lean)
         return products + transforms +
-               lines_seconds(filters, task->problem.direction == FSL_CONV_FORWARD ? 480 : 350);
+               lines_seconds(filters, task->problem.direction == FSL_CONV_FORWARD ? 480 : 420);
     double used = s.grid.needed_filter_positions;
     double weights = weights_seconds(used * filters, used * s.sources * s.targets, parts);
     return FSL_MAX(products, 0.6 * weights) + 0.1 * weights + transforms;
@@ -219,7 +224,8 @@ static void multiply_positions(winograd_worker *self, transformed weights, const
         bool last = at[1].own == at->own;
         p.next = span_of(last ? then : p.b + weights.position,
                          last || at[1].filter != at->filter ? sources.count * PANEL : 0);
-        p.next_a = span_of(values_at(data, at[1].own), p.rows * data.row);
+        if (self->job->s.sources > NEAR_CHANNELS)
+            p.next_a = span_of(values_at(data, at[1].own), p.rows * data.row);
         gemm(&p);
     }
 }

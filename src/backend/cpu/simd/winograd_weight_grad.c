@@ -5,7 +5,10 @@
  * to the taps after each block. */
 #include "backend/cpu/simd/winograd_tiles.h"
 
-enum { LEAN_OUTS = 64 }; /* output channels whose sums the lean form holds at a time */
+enum {
+    LEAN_OUTS = 64, /* output channels whose sums the lean form holds at a time */
+    NEAR_OUTS = 64, /* a block of no more stays in the cache, so prefetches are better spent on pixels */
+};
 
 typedef struct {
     int ins, outs;
@@ -22,7 +25,7 @@ static shape shape_of(const conv_task *task)
                .outs = w->out_channels,
                .grid = tiling_of(w->out_height, w->out_width, w->stride)};
     s.tiles = (int64_t)task->problem.images * s.grid.per_image;
-    s.block = w->stride == 1 ? 64 : 48;
+    s.block = w->stride == 1 ? 64 : task->lean ? 48 : 32;
     s.sums = transformed_shape(task->lean ? FSL_MIN(LEAN_OUTS, s.outs) : s.outs, PANEL);
     return s;
 }
@@ -61,7 +64,7 @@ static double worker_seconds(const conv_task *task, split parts)
         outs, columns, (double)tiles * s.grid.needed_positions + 5.0 * s.grid.positions * (double)blocks);
     double transforms = lines_seconds(
         (double)tiles * s.grid.positions * (8 * columns + 5.5 * (double)fsl_round_up(outs, LANES)), 1);
-    if (task->lean) return products + transforms + lines_seconds(filters, 240);
+    if (task->lean) return products + transforms + lines_seconds(filters, 290);
     double used = s.grid.needed_filter_positions;
     double sums = weights_seconds(used * filters, used * s.ins * s.outs * parts.rows, parts);
     return FSL_MAX(products, 0.7 * sums) + 0.15 * sums + transforms;
@@ -224,7 +227,7 @@ static void multiply_positions(grad_worker *self, transformed sums, int slice, i
         p.b = values_at(self->data, at->own);
         p.c = values_at(sums, at->filter);
         p.next = span_of(p.c + sums.position, at[1].filter != at->filter ? outs.count * PANEL : 0);
-        p.next_a = span_of(values_at(dy, at[1].own), p.inner * dy.row);
+        if (self->outs.count > NEAR_OUTS) p.next_a = span_of(values_at(dy, at[1].own), p.inner * dy.row);
         gemm(&p);
     }
 }
