@@ -105,7 +105,7 @@ typedef struct {
         fsl_int_list milestones; /* rising */
         double gamma;
         int warmup;
-        double label_smoothing;
+        double label_smoothing, blend;
     } train;
     struct {
         int every, episodes, ways, shots, queries;
@@ -142,6 +142,9 @@ static inline bool fsl_config_is_episodic(const fsl_config *config)
 {
     return fsl_head_of(config->model.head)->episodic;
 }
+
+/* train.blend, or 0 where that has no effect. */
+double fsl_config_blend(const fsl_config *config);
 
 /* `threads` is for decoding too, which OMP_NUM_THREADS does not limit. */
 int fsl_config_kernel_threads(const fsl_config *config);

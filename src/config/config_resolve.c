@@ -150,6 +150,11 @@ void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch)
     config->episode.queries = fsl_batch_queries(batch);
 }
 
+double fsl_config_blend(const fsl_config *config)
+{
+    return fsl_setting_of(config, &config->train.blend)->use->holds(config) ? config->train.blend : 0;
+}
+
 int fsl_config_kernel_threads(const fsl_config *config)
 {
     return fsl_config_stated(config, &config->threads) ? config->threads : fsl_default_kernel_threads();

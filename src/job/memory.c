@@ -30,7 +30,7 @@ size_t fsl_job_host_bytes(const fsl_job *job, fsl_batch_shape batch)
     bool scores = fsl_job_trains(job) || job->inputs.purpose == FSL_JOB_SCORE;
     size_t inference =
         (scores ? fsl_scoring_host_bytes : fsl_inference_host_bytes)(job, (size_t)batch.images);
-    size_t weight_file = fsl_parameter_io_bytes(job->graph);
+    size_t weight_file = fsl_parameter_io_bytes(job->graph) * (fsl_config_blend(&job->config) > 0 ? 2 : 1);
     return fsl_size_add(throughout, FSL_MAX(inference, weight_file));
 }
 

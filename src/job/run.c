@@ -13,6 +13,7 @@
 #include "job/job.h"
 #include "job/refusal.h"
 #include "job/run_result.h"
+#include "job/saved_weights.h"
 #include "job/scoring.h"
 
 static bool resumes(const fsl_run *run)
@@ -95,12 +96,25 @@ static bool describe_config(fsl_run *run, fsl_error *err)
            fsl_config_text(&run->settings_text, &config, FSL_KEYS_OF_WEIGHTS, err);
 }
 
+/* A resumed run needs model.weights for nothing else. */
+static bool reopen_start(fsl_run *run, fsl_error *err)
+{
+    const fsl_config *config = &run->job->config;
+    if (!resumes(run) || fsl_config_blend(config) == 0 ||
+        run->checkpoint.state.last.step == config->train.steps)
+        return true;
+    return (fsl_saved_weights_open_file(&run->start, config->model.weights, config->model.prefix, err) &&
+            fsl_weights_check(run->start, run->job->graph, err)) ||
+           fsl_context(err, "%s needs model.weights again for the last step",
+                       fsl_config_where(config, &config->train.blend).text);
+}
+
 static bool plan(fsl_run *run, fsl_error *err)
 {
     fsl_job *job = run->job;
     fsl_config_warn_of_unwritable_paths(&job->config);
     if (!fsl_job_plan(job, err) || !fsl_job_require_variance(job->graph, job->plan->batch, err) ||
-        !fsl_job_require_fit(job, err))
+        !fsl_job_require_fit(job, err) || !reopen_start(run, err))
         return false;
     fsl_job_warn_of_small_batch(job);
     describe_arithmetic(run);
@@ -146,6 +160,8 @@ static fsl_training training_of(fsl_run *run)
                      .milestone_count = config->train.milestones.count,
                      .gamma = config->train.gamma},
         .every = config->eval.every,
+        .start = run->start ? run->start : job->weights,
+        .blend = fsl_config_blend(config),
         .validate = job->sources.sets[FSL_SET_VAL] ? validate : NULL,
         .context = run,
         .monitor = job->monitor,
@@ -241,6 +257,7 @@ bool fsl_run_train(fsl_run *run, fsl_error *err)
 void fsl_run_close(fsl_run *run)
 {
     fsl_cache_free(run->validation_cache);
+    fsl_weights_close(run->start);
     json_decref(run->result);
     free(run->settings_text);
     free(run->config_text);

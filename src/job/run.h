@@ -11,6 +11,7 @@ typedef struct {
     fsl_job *job;
     fsl_run_folder folder;
     fsl_checkpoint checkpoint; /* its `weights` are NULL unless the run is resumed */
+    fsl_weights *start;        /* model.weights, if a resumed run is to blend with them */
     fsl_record_state record;
     char *config_text, *settings_text;
     char device[320];            /* as fsl_run_notes has it */

@@ -25,7 +25,7 @@ static bool reject_folder(const char *path, fsl_error *err)
     return false;
 }
 
-static bool open_file(fsl_weights **out, const char *path, const char *prefix, fsl_error *err)
+bool fsl_saved_weights_open_file(fsl_weights **out, const char *path, const char *prefix, fsl_error *err)
 {
     if (!fsl_path_is_folder(path)) return fsl_weights_open_at(out, path, prefix, err);
     char *inside = fsl_path_join(path, fsl_run_file_name(FSL_RUN_MODEL), err);
@@ -58,7 +58,7 @@ static bool inherit(fsl_config *config, const fsl_weights *weights, fsl_error *e
 bool fsl_saved_weights_open(fsl_weights **out, fsl_config *config, const char *path, fsl_error *err)
 {
     *out = NULL;
-    if (!open_file(out, path, config->model.prefix, err)) return false;
+    if (!fsl_saved_weights_open_file(out, path, config->model.prefix, err)) return false;
     if ((*out)->settings) return inherit(config, *out, err);
     return fsl_config_stated(config, &config->data.image_size) ||
            fsl_reject(

@@ -9,6 +9,9 @@
  * the preprocessing; any other needs data.image_size stated. The caller closes *out, on failure too. */
 bool fsl_saved_weights_open(fsl_weights **out, fsl_config *config, const char *path, fsl_error *err);
 
+/* Only opens it. `prefix` is model.prefix. */
+bool fsl_saved_weights_open_file(fsl_weights **out, const char *path, const char *prefix, fsl_error *err);
+
 /* The model that the file carries; NULL if it has none, or the config names another. */
 const char *fsl_saved_model_text(const fsl_weights *weights, const fsl_config *config);
 

@@ -149,6 +149,16 @@ static bool take_step(trainer *t, fsl_error *err)
     return true;
 }
 
+/* Fine-tuning on a few photos forgets some of what the first weights knew, and an average of the two keeps
+ * most of both (Wortsman et al., 2022). As a part of the last step it is validated and saved like any other,
+ * and a resumed run neither skips nor repeats it. */
+static bool blend_after_last_step(const trainer *t, fsl_error *err)
+{
+    const fsl_training *job = t->job;
+    return job->blend == 0 || t->state.last.step < job->schedule.steps ||
+           fsl_weights_blend(job->start, job->net, job->blend, err);
+}
+
 /* Episodes that the first weights already get right give almost no gradient. */
 static void warn_if_too_easy(const trainer *t)
 {
@@ -187,7 +197,7 @@ static bool run_steps(trainer *t, fsl_error *err)
         double started = fsl_now(), waited = fsl_loader_waited(t->loader);
         if (!t->batch_loaded && !load_batch(t, err)) return false;
         if (!t->batch_loaded) break; /* only just after a save, so nothing is lost */
-        if (!take_step(t, err)) return false;
+        if (!take_step(t, err) || !blend_after_last_step(t, err)) return false;
         account_step(t, fsl_now() - started, fsl_loader_waited(t->loader) - waited);
         if (is_milestone(t->job, t->state.last.step) && !probe_weights(t, err)) return false;
         if (!close_step(t, false, err)) return false;

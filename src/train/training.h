@@ -19,6 +19,10 @@ typedef struct {
     fsl_lr_schedule schedule;
     int every; /* steps between validations and checkpoints */
 
+    /* The last step ends by moving the weights `blend` of the way back to these, unless that is 0. */
+    const fsl_weights *start;
+    double blend;
+
     /* Scores the weights as they stand; NULL for no validation. */
     bool (*validate)(void *context, double *accuracy, fsl_error *err);
     void *context;

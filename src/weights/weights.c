@@ -147,3 +147,17 @@ bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_cl
     }
     return ok;
 }
+
+bool fsl_weights_blend(const fsl_weights *weights, fsl_network *net, double share, fsl_error *err)
+{
+    const fsl_graph *graph = fsl_network_graph(net);
+    fsl_name_match match;
+    bool ok = fsl_weight_names_match(&match, weights->file, graph, weights->prefix, err);
+    for (int i = 0; ok && i < graph->parameter_count; i++) {
+        const fsl_parameter *parameter = &graph->parameters[i];
+        if (parameter->layer == FSL_NONE) continue;
+        const fsl_stored_tensor *tensor = fsl_placement_find(&match.at, weights->file, parameter->name);
+        ok = fsl_parameter_blend(net, i, weights->file, tensor, share, err);
+    }
+    return ok;
+}

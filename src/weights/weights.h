@@ -44,4 +44,7 @@ bool fsl_weights_check(const fsl_weights *weights, const fsl_graph *graph, fsl_e
 /* Checks, then loads the backbone, and if `with_classifier` the linear head, which must fit. */
 bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_classifier, fsl_error *err);
 
+/* Moves the backbone, its running statistics included, `share` of the way to the file's. */
+bool fsl_weights_blend(const fsl_weights *weights, fsl_network *net, double share, fsl_error *err);
+
 #endif

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# train.blend, which ends a run part of the way back at model.weights.
+source "$(dirname "$0")/../cli/small_job.sh"
+
+values_of() {
+    tensor_bytes "$1/model.safetensors" | od -An -v -w4 -tf4
+}
+
+write_tuning_job() {
+    write_job
+    sed -i 's/train: glyphs/train: random, classes: 4/' job.yaml
+    train first
+    sed -i 's/name: tiny.yaml/name: tiny.yaml, weights: first/' job.yaml
+}
+
+test_the_model_is_the_weighted_mean_of_the_first_weights_and_the_tuned() {
+    write_tuning_job
+    train tuned seed=1
+    train blended seed=1 train.blend=0.25
+    paste <(values_of first) <(values_of tuned) <(values_of blended) | awk '
+        !/nan|inf/ { moved += $1 != $2; close_enough += ($3 - (0.25 * $1 + 0.75 * $2)) ^ 2 <= 1e-12 * (1 + $3 ^ 2) }
+        END { exit !(moved > NR / 2 && close_enough == NR) }' || fail "it is not that mean"
+}
+
+test_a_resumed_run_blends_once_and_needs_the_first_weights() {
+    write_tuning_job
+    local job=(train.blend=0.5 train.steps=1500 eval.every=10000)
+    train unbroken "${job[@]}"
+    start_training run "${job[@]}"
+    await_step run 2
+    kill -TERM "$pid"
+    ends_with 143
+    mv first moved
+    train_exits 2 run "${job[@]}" --resume
+    has stderr "train.blend needs model.weights again"
+    mv moved first
+    train run "${job[@]}" --resume
+    rm -r run/result.json first
+    train run "${job[@]}" --resume
+    same_runs unbroken run
+}
+
+test_it_has_no_effect_on_a_linear_head() {
+    write_tuning_job
+    train plain model.head=linear
+    train blended model.head=linear train.blend=0.5
+    has stderr "train.blend has no effect without model.weights and model.head: proto"
+    same_tensors plain/model.safetensors blended/model.safetensors
+}
+
+run_tests
