@@ -45,7 +45,8 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-foreach(part IN ITEMS base graph backend plan data store report runtime weights selftest fewshot export train config job cli)
+foreach(part IN ITEMS base ranks graph backend plan data store report runtime weights selftest fewshot export train config job
+                      cli)
   add_subdirectory(src/${part})
 endforeach()
 

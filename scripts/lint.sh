@@ -24,21 +24,22 @@ forbid() {
 check_includes() {
     local -A may_include=(
         [base]=""
+        [ranks]="base"
         [graph]="base"
-        [backend]="base graph"
+        [backend]="base ranks graph"
         [plan]="base graph backend"
         [data]="base"
         [store]="base"
         [report]="base graph plan"
-        [runtime]="base graph backend plan"
+        [runtime]="base ranks graph backend plan"
         [weights]="base graph backend plan store runtime"
         [selftest]="base graph backend plan runtime"
-        [fewshot]="base graph backend plan data store report runtime weights"
+        [fewshot]="base ranks graph backend plan data store report runtime weights"
         [export]="base graph backend plan data store report runtime weights fewshot"
-        [train]="base graph backend plan data store report runtime weights fewshot"
+        [train]="base ranks graph backend plan data store report runtime weights fewshot"
         [config]="base graph backend plan data runtime fewshot train"
-        [job]="base graph backend plan data store report runtime weights fewshot export train config"
-        [cli]="base graph backend plan data store report runtime weights selftest fewshot export train config job"
+        [job]="base ranks graph backend plan data store report runtime weights fewshot export train config"
+        [cli]="base ranks graph backend plan data store report runtime weights selftest fewshot export train config job"
     )
     local folder part other others status=0
     for folder in src/*/; do
@@ -50,7 +51,8 @@ check_includes() {
         forbid "$part may include only: ${may_include[$part]}" "($others)/" "$folder" || status=1
     done
     forbid "only src/backend looks inside a back end" 'backend/(cpu|cuda)/' src ':!src/backend' || status=1
-    forbid "only src/backend/cuda includes CUDA" 'cuda[._]|cudnn|cublas|nvml' src ':!src/backend/cuda' || status=1
+    forbid "only src/backend/cuda includes CUDA" 'cuda(\.|_[^f])|cudnn|cublas|nccl|nvml' src ':!src/backend/cuda' || status=1
+    forbid "only src/ranks/mpi includes MPI" 'mpi\.h|ranks/mpi/' src ':!src/ranks/mpi' || status=1
     return $status
 }
 

@@ -1,5 +1,5 @@
-# What `cmake --install` installs, and the packages that `cpack` makes of it. The CUDA module installs itself
-# as the component `cuda`.
+# What `cmake --install` installs, and the packages that `cpack` makes of it. The modules install themselves
+# as the components `cuda` and `mpi`.
 include(GNUInstallDirs)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 set(shared ${CMAKE_INSTALL_DATADIR}/fsltrain)
@@ -39,7 +39,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME fsltrain)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fsltrain-cuda, curl, unzip")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fsltrain-cuda, fsltrain-mpi, curl, unzip")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libheif1) # opened only when a HEIC or AVIF file is met
 set(CPACK_DEBIAN_CUDA_PACKAGE_NAME fsltrain-cuda)
 set(CPACK_DEBIAN_CUDA_PACKAGE_SHLIBDEPS OFF)
@@ -47,4 +47,9 @@ set(CPACK_DEBIAN_CUDA_PACKAGE_SUGGESTS "")
 set(CPACK_DEBIAN_CUDA_PACKAGE_RECOMMENDS "")
 set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "fsltrain (= ${PROJECT_VERSION}), libstdc++6")
 set(CPACK_DEBIAN_CUDA_DESCRIPTION "The GPU back end. It needs NVIDIA's driver, cuDNN 9 and cuBLAS.")
+set(CPACK_DEBIAN_MPI_PACKAGE_NAME fsltrain-mpi)
+set(CPACK_DEBIAN_MPI_PACKAGE_SUGGESTS "")
+set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS "openmpi-bin | mpich")
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "fsltrain (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_MPI_DESCRIPTION "Lets several processes share one job.")
 include(CPack)

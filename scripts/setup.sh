@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(cmake gcc libc6-dev make pkg-config libgif-dev libheif-dev libjansson-dev libjpeg-dev libpng-dev
     libtiff-dev libutf8proc-dev libwebp-dev libyaml-dev libzip-dev zlib1g-dev)
-TEST_PACKAGES=(curl jq libcmocka-dev time unzip zip)
+TEST_PACKAGES=(curl iproute2 jq libcmocka-dev libopenmpi-dev openmpi-bin procps time unzip zip)
 
 is_installed() {
     [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]

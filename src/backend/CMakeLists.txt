@@ -1,5 +1,5 @@
 add_library(fsl_backend STATIC host.c open.c tally.c)
-target_link_libraries(fsl_backend PUBLIC fsl_base)
+target_link_libraries(fsl_backend PUBLIC fsl_ranks)
 
 add_subdirectory(reference)
 add_subdirectory(cpu)

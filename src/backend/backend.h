@@ -9,6 +9,7 @@
 #include "backend/costs.h"
 #include "backend/kernels.h"
 #include "base/error.h"
+#include "ranks/group.h"
 
 typedef struct {
     size_t total;
@@ -103,6 +104,17 @@ struct fsl_backend {
     bool (*begin_recording)(fsl_backend *be, fsl_error *err);
     bool (*end_recording)(fsl_backend *be, int slot, fsl_error *err);
     bool (*replay)(fsl_backend *be, int slot, fsl_error *err);
+
+    /* Connects the device to those of the group's other processes, which do the same. It comes before the
+     * arena, since it may take memory. The group must outlast the back end. */
+    bool (*join)(fsl_backend *be, fsl_group *group, fsl_error *err);
+    fsl_group *group; /* NULL until then */
+
+    /* After `join`, and like kernels: each leaves the sum over all processes in place of this one's part.
+     * Every process makes the same calls in the same order, after a roll call. An accumulator is one of
+     * add_moments or add_norm_sums; it is collapsed first, so only two doubles a channel travel. */
+    bool (*sum_floats)(fsl_backend *be, float *values, size_t count, fsl_error *err);
+    bool (*sum_accumulators)(fsl_backend *be, void *sums, int channels, fsl_error *err);
 
     void (*close)(fsl_backend *be);
 };

@@ -64,6 +64,11 @@ typedef struct {
     bool tensor_cores;
 } fsl_conv_cost;
 
+/* What joins a device to another process's. */
+typedef struct {
+    double hop_seconds, bytes_per_second;
+} fsl_link;
+
 typedef struct fsl_costs fsl_costs;
 struct fsl_costs {
     int conv_algorithms; /* numbered from 0; at most FSL_MAX_CONV_ALGORITHMS */
@@ -92,6 +97,11 @@ struct fsl_costs {
 
     int input_slots;       /* 2 where the next batch is uploaded during a step, else 1 */
     size_t reserved_bytes; /* of the arena, for the back end's own use (fsl_backend.arena_alloc) */
+
+    /* For several processes. All are assumptions; docs/distributed.md lists them. */
+    int devices_per_machine;
+    fsl_link within_machine, between_machines;
+    size_t joining_bytes; /* that fsl_backend.join takes outside the arena */
 
     bool (*conv)(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err);
 

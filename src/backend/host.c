@@ -84,6 +84,39 @@ static bool await_staged(fsl_backend *be, fsl_error *err)
     return true;
 }
 
+static bool join(fsl_backend *be, fsl_group *group, fsl_error *err)
+{
+    (void)err;
+    be->group = group;
+    return true;
+}
+
+static bool sum_floats(fsl_backend *be, float *values, size_t count, fsl_error *err)
+{
+    fsl_transport *transport = be->group->transport;
+    return transport->reduce(transport, values, count, FSL_SUM_FLOATS, err);
+}
+
+static bool sum_accumulators(fsl_backend *be, void *sums, int channels, fsl_error *err)
+{
+    fsl_sum_rows total = fsl_sum_rows_of(sums, channels, 0);
+    for (int thread = 1; thread < fsl_host_threads(be); thread++) {
+        fsl_sum_rows part = fsl_sum_rows_of(sums, channels, thread);
+        for (int c = 0; c < channels; c++) {
+            total.first[c] += part.first[c];
+            total.second[c] += part.second[c];
+            part.first[c] = part.second[c] = 0;
+        }
+    }
+    /* The rows travel as one, without the padding between them. */
+    fsl_transport *transport = be->group->transport;
+    size_t count = (size_t)channels;
+    memmove(total.first + count, total.second, count * sizeof(double));
+    bool ok = transport->reduce(transport, total.first, 2 * count, FSL_SUM_DOUBLES, err);
+    memmove(total.second, total.first + count, count * sizeof(double));
+    return ok;
+}
+
 static void close_backend(fsl_backend *be)
 {
     free(be);
@@ -96,19 +129,25 @@ static size_t sums_bytes(const fsl_costs *self, int channels)
 
 void fsl_host_backend_init(fsl_host_backend *host, int threads)
 {
-    *host = (fsl_host_backend){
-        .threads = threads,
-        .backend = {
-            .costs = {.runs_precision = {[FSL_FLOAT32] = true}, .input_slots = 1, .sums_bytes = sums_bytes},
-            .host_memory = true,
-            .memory = memory,
-            .measured_peak = measured_peak,
-            .arena_alloc = arena_alloc,
-            .arena_free = arena_free,
-            .fill = fill,
-            .upload = transfer,
-            .download = transfer,
-            .stage = stage,
-            .await_staged = await_staged,
-            .close = close_backend}};
+    *host = (fsl_host_backend){.threads = threads,
+                               .backend = {.costs = {.runs_precision = {[FSL_FLOAT32] = true},
+                                                     .input_slots = 1,
+                                                     .devices_per_machine = fsl_cores_available(),
+                                                     .within_machine = {2e-6, 2e9},   /* shared memory */
+                                                     .between_machines = {5e-5, 1e9}, /* TCP on 10 Gbit/s */
+                                                     .sums_bytes = sums_bytes},
+                                           .host_memory = true,
+                                           .memory = memory,
+                                           .measured_peak = measured_peak,
+                                           .arena_alloc = arena_alloc,
+                                           .arena_free = arena_free,
+                                           .fill = fill,
+                                           .upload = transfer,
+                                           .download = transfer,
+                                           .stage = stage,
+                                           .await_staged = await_staged,
+                                           .join = join,
+                                           .sum_floats = sum_floats,
+                                           .sum_accumulators = sum_accumulators,
+                                           .close = close_backend}};
 }

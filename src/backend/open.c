@@ -2,66 +2,29 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "backend/cpu/cpu.h"
 #include "backend/cuda/module.h"
-#include "base/files.h"
 #include "base/log.h"
-#include "base/numbers.h"
+#include "base/module.h"
 #include "base/units.h"
-#include "module_fingerprint.h"
+#include "cuda_fingerprint.h"
 
-/* From the executable's folder: a build tree, then an installed or unpacked one. */
-static const char *const module_folders[] = {
-    ".",
-    "../lib/fsltrain",
-    "../lib64/fsltrain",
-    "../lib/x86_64-linux-gnu/fsltrain",
-    "../lib/aarch64-linux-gnu/fsltrain",
-};
+static const fsl_module cuda = {
+    .name = "CUDA",
+    .file = FSL_CUDA_MODULE_FILE,
+    .variable = "FSLTRAIN_CUDA_MODULE",
+    .symbol = FSL_CUDA_MODULE_SYMBOL,
+    .fingerprint = FSL_CUDA_FINGERPRINT,
+    .advice = "build it where the CUDA toolkit and cuDNN 9 are installed (see docs/gpu.md)"};
 
-static bool find_module(char path[PATH_MAX])
-{
-    const char *stated = getenv("FSLTRAIN_CUDA_MODULE");
-    if (stated && *stated) {
-        /* Without a slash, dlopen would search the system's folders instead. */
-        snprintf(path, PATH_MAX, "%s%s", strchr(stated, '/') ? "" : "./", stated);
-        return true;
-    }
-    char folder[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", folder, sizeof folder - 1) <= 0) return false;
-    *strrchr(folder, '/') = '\0';
-    for (size_t i = 0; i < FSL_COUNT(module_folders); i++) {
-        int length = snprintf(path, PATH_MAX, "%s/%s/%s", folder, module_folders[i], FSL_CUDA_MODULE_FILE);
-        if (length < PATH_MAX && fsl_path_exists(path)) return true;
-    }
-    return false;
-}
-
-/* The module stays loaded, because CUDA's libraries leave threads and exit handlers behind. */
 static bool load_module(const fsl_cuda_module **out, fsl_error *err)
 {
-    char path[PATH_MAX];
-    if (!find_module(path))
-        return fsl_fail(err,
-                        "this fsltrain has no CUDA module (%s); build it where the CUDA toolkit and cuDNN 9 "
-                        "are installed (see docs/gpu.md)",
-                        FSL_CUDA_MODULE_FILE);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return fsl_fail(err,
-                        "the CUDA module does not load: %s; install that library, or add its folder to "
-                        "LD_LIBRARY_PATH",
-                        dlerror());
-    *out = dlsym(library, FSL_CUDA_MODULE_SYMBOL);
-    if (!*out || (*out)->fingerprint != FSL_CUDA_FINGERPRINT)
-        return fsl_fail(err, "%s is not the CUDA module of this version of fsltrain; install both together",
-                        path);
-    return true;
+    const void *table = NULL;
+    bool ok = fsl_module_load(&table, &cuda, err);
+    *out = table;
+    return ok;
 }
 
 /* Asks the driver alone, since the module's libraries take over 200 MiB just to load. A driver that fails
@@ -89,7 +52,8 @@ static void warn(const char *message)
 
 static fsl_cuda_options module_options(const fsl_backend_options *options)
 {
-    return (fsl_cuda_options){options->tf32, options->deterministic, options->cuda_graphs, warn};
+    return (fsl_cuda_options){options->tf32, options->deterministic, options->cuda_graphs, options->place,
+                              warn};
 }
 
 static bool open_gpu(fsl_backend **out, int index, const fsl_backend_options *options, fsl_error *err)
@@ -103,10 +67,9 @@ static bool open_gpu(fsl_backend **out, int index, const fsl_backend_options *op
 
 static bool open_best(fsl_backend **out, const fsl_backend_options *options, fsl_error *err)
 {
-    char path[PATH_MAX];
     bool has_gpu = machine_has_gpu();
-    if (has_gpu && find_module(path)) {
-        if (!open_gpu(out, 0, options, err)) return false;
+    if (has_gpu && fsl_module_exists(&cuda)) {
+        if (!open_gpu(out, FSL_CARD_BY_PLACE, options, err)) return false;
         fsl_note("device auto: using %s (%s)", (*out)->name, (*out)->description);
         return true;
     }
@@ -121,7 +84,7 @@ static bool open_best(fsl_backend **out, const fsl_backend_options *options, fsl
 
 static bool parse_gpu_index(int *out, const char *device)
 {
-    int64_t index = 0;
+    int64_t index = FSL_CARD_BY_PLACE;
     bool valid = strcmp(device, "cuda") == 0 ||
                  (strncmp(device, "cuda:", strlen("cuda:")) == 0 &&
                   fsl_parse_integer(&index, device + strlen("cuda:")) && index >= 0 && index <= INT_MAX);

@@ -11,6 +11,7 @@ typedef struct {
     bool tf32;
     bool deterministic; /* only engines whose bits repeat */
     bool cuda_graphs;
+    int place; /* among the job's processes on this machine; it chooses the card unless `device` does */
 } fsl_backend_options;
 
 /* The caller closes *out. `auto` notes which device it took. */

@@ -92,12 +92,9 @@ static size_t within_quota(size_t cores, size_t quota, size_t period)
     return quota && period ? FSL_MIN(cores, FSL_CEIL_DIV(quota, period)) : cores;
 }
 
-int fsl_cores_available(void)
+int fsl_core_quota(void)
 {
-    cpu_set_t allowed;
-    long online = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                      : sysconf(_SC_NPROCESSORS_ONLN);
-    size_t cores = (size_t)FSL_MAX(online, 1);
+    size_t cores = INT_MAX;
     cgroup_walk walk;
     size_t quota[2];
     for (bool more = cgroup_first(&walk, "", ""); more; more = cgroup_next(&walk))
@@ -106,6 +103,15 @@ int fsl_cores_available(void)
         cores = within_quota(cores, read_number(walk.folder, "cpu.cfs_quota_us", "", 0),
                              read_number(walk.folder, "cpu.cfs_period_us", "", 0));
     return (int)cores;
+}
+
+int fsl_cores_available(void)
+{
+    cpu_set_t allowed;
+    long online = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                      : sysconf(_SC_NPROCESSORS_ONLN);
+    int quota = fsl_core_quota();
+    return (int)FSL_MIN(FSL_MAX(online, 1), quota);
 }
 
 /* OMP_NUM_THREADS may be a list, whose first item is for the outermost threads. As OpenMP does, this ignores
@@ -120,9 +126,9 @@ static int count_from_environment(const char *name, int otherwise)
     return count >= 1 && (!*end || *end == ',') ? (int)FSL_MIN(count, FSL_MOST_THREADS) : otherwise;
 }
 
-int fsl_default_kernel_threads(void)
+int fsl_default_kernel_threads(int cores)
 {
-    int wanted = count_from_environment("OMP_NUM_THREADS", fsl_cores_available());
+    int wanted = count_from_environment("OMP_NUM_THREADS", cores);
     int limit = count_from_environment("OMP_THREAD_LIMIT", wanted);
     return FSL_MIN(wanted, limit);
 }
@@ -183,9 +189,11 @@ fsl_host_memory fsl_host_memory_read(const char *root)
     memory.held_by_others = memory.total - FSL_MIN(memory.total, memory.free + own);
     /* This limit is the process's alone, so where it is the tightest, others hold none of it. */
     struct rlimit address_space;
+    size_t common = memory.free;
     if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur != RLIM_INFINITY)
         apply_limit(&memory, address_space.rlim_cur,
                     read_number(root, "proc/self/status", "VmSize:", 0) * FSL_KIB, "ulimit -v");
+    memory.is_private = memory.free < common;
     return memory;
 }
 

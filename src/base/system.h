@@ -11,16 +11,20 @@ double fsl_now(void);
 /* The cores that this process may use, by its affinity and its cgroup's quota. */
 int fsl_cores_available(void);
 
+/* The quota alone, which holds for all the cgroup's processes together. INT_MAX without one. */
+int fsl_core_quota(void);
+
 enum { FSL_MOST_THREADS = 1024 };
 
-/* As in PyTorch: OMP_NUM_THREADS, or else the cores available, and no more than OMP_THREAD_LIMIT. */
-int fsl_default_kernel_threads(void);
+/* As in PyTorch: OMP_NUM_THREADS, or else `cores`, and no more than OMP_THREAD_LIMIT. */
+int fsl_default_kernel_threads(int cores);
 
 typedef struct {
     size_t total;
     size_t free;           /* what this process can still take without swapping or being killed */
     size_t held_by_others; /* of `total` */
     const char *limit;     /* what sets those: "the machine", "the cgroup" or "ulimit -v" */
+    bool is_private;       /* the limit is this process's alone */
 } fsl_host_memory;
 
 /* `root` stands before /proc and /sys: "" for this machine, or a test's folder. */

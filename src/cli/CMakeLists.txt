@@ -10,6 +10,7 @@ add_library(fsl_cli STATIC
   commands.c
   frame.c
   help.c
+  processes.c
   run_report.c
   signals.c
   sweep_flags.c

@@ -37,6 +37,11 @@ typedef struct {
         .help = "predict for a card that is not here, such as 4090, t4 or h100, or for an exported one"      \
     }
 
+#define FSL_RANKS_FLAG                                                                                       \
+    {                                                                                                        \
+        .name = "--ranks", .value = "N", .help = "predict one of N processes that share each batch"          \
+    }
+
 typedef struct fsl_call fsl_call;
 
 /* --config, --set, --json, --quiet and --help belong to every command and are not listed here. */
@@ -46,6 +51,7 @@ typedef struct {
     const char *operands;              /* "PATH..." if it needs one or more; NULL if it takes none */
     const char *example;               /* a whole command line */
     fsl_flag flags[FSL_MAX_FLAGS + 1]; /* up to the first with no name */
+    bool distributes;                  /* it follows the key `distributed` */
     bool (*run)(fsl_call *call, fsl_error *err);
 } fsl_command;
 

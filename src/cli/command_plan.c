@@ -26,6 +26,7 @@ static bool print(const fsl_call *call, const fsl_plan_summary *summary, const f
     fsl_job_lines lines = fsl_job_describe(&call->job);
     fsl_text_print(stdout, lines.job);
     printf("\n%s\n", lines.memory);
+    if (*lines.sharing) puts(lines.sharing);
     if (!fsl_print_bytes_by_use(stdout, plan, summary, err)) return false;
     putchar('\n');
     fsl_print_schedule(stdout, plan, summary);
@@ -43,7 +44,7 @@ static bool plot(const fsl_job *job, const char *path, fsl_error *err)
     char title[256];
     if (!fsl_output_open(&file, path, err)) return false;
     snprintf(title, sizeof title, "%s, %s: the %s plan%s%s", job->graph->name,
-             fsl_batch_text(job->plan->batch).text, fsl_plan_kind_name(job->plan->kind),
+             fsl_batch_text(job->plan->share.whole).text, fsl_plan_kind_name(job->plan->kind),
              job->backend->predicted ? ", predicted for " : " on ", job->backend->name);
     fsl_memory_limits limits = fsl_job_limits(job, job->host_bytes);
     fsl_plot_plan(file.stream, job->plan, &limits, title);
@@ -57,7 +58,8 @@ static bool run_plan(fsl_call *call, fsl_error *err)
     const char *plot_path = fsl_call_flag(call, "--plot");
     fsl_plan_summary summary = {0};
     fsl_alternatives plans;
-    bool ok = fsl_job_open(job, &inputs, err) && fsl_job_plan(job, err) &&
+    bool ok = fsl_call_integer(&inputs.ranks, call, "--ranks", 1, FSL_MAX_RANKS, err) &&
+              fsl_job_open(job, &inputs, err) && fsl_job_plan(job, err) &&
               fsl_job_alternatives(&plans, job, err) &&
               fsl_plan_summarize(&summary, job->plan, &job->backend->costs, err) &&
               (call->json ? put_json : print)(call, &summary, &plans, err) &&
@@ -72,6 +74,7 @@ const fsl_command fsl_command_plan = {
     .example = "fsltrain plan --config configs/fsl224.yaml --layers",
     .flags = {{.name = "--layers", .help = "list each layer's shape, bytes and algorithm"},
               FSL_GPU_FLAG,
+              FSL_RANKS_FLAG,
               {.name = "--plot",
                .value = "FILE.svg",
                .help = "draw the arena over a step",

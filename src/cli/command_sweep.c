@@ -57,6 +57,7 @@ const fsl_command fsl_command_sweep = {
                .help = "also train each row that fits, on random images, in a process of its own"},
               {.name = "--steps", .value = "N", .help = "steps of each measured row; 5 by default"},
               FSL_GPU_FLAG,
+              FSL_RANKS_FLAG,
               {.name = "--csv", .value = "FILE", .help = "write the rows", .use = FSL_WRITES_FILE},
               {.name = "--plot",
                .value = "FILE.svg",

@@ -5,7 +5,7 @@
 
 static bool train(fsl_call *call, fsl_run *run, fsl_error *err)
 {
-    fsl_run_print_opening(call);
+    if (fsl_group_leads(call->job.group)) fsl_run_print_opening(call);
     fsl_signals_catch();
     bool ok = fsl_run_train(run, err);
     fsl_signals_release();
@@ -17,7 +17,7 @@ static bool run_train(fsl_call *call, fsl_error *err)
 {
     fsl_run run;
     bool ok = fsl_run_open(&run, &call->job, fsl_call_flag(call, "--resume"), err);
-    if (ok && run.result)
+    if (ok && run.was_finished)
         fsl_note("%s is finished; raise train.steps to train on", run.folder.path);
     else
         ok = ok && train(call, &run, err);
@@ -33,5 +33,6 @@ const fsl_command fsl_command_train = {
     .summary = "plan the memory, then train, validate, test and save",
     .example = "fsltrain train --config configs/quickstart.yaml --set output=runs/first",
     .flags = {{.name = "--resume", .help = "go on with the run in `output`, or start it if there is none"}},
+    .distributes = true,
     .run = run_train,
 };

@@ -8,6 +8,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/processes.h"
 #include "cli/terminal.h"
 #include "cli/version.h"
 #include "job/outputs.h"
@@ -59,8 +60,8 @@ static bool run_command(fsl_call *call, int argc, int position, fsl_error *err)
 {
     if (!call->command) return reject_command(position ? call->argv[position] : "train", err);
     const char **sets = fsl_calloc(argc, sizeof *sets, err);
-    bool ok = sets && fsl_arguments_parse(call, argc, position, err) && create_job(call, sets, err) &&
-              call->command->run(call, err);
+    bool ok = sets && fsl_arguments_parse(call, argc, position, err) && create_job(call, sets, err);
+    ok = fsl_processes_agree(fsl_processes_join(call, ok, err) && call->command->run(call, err), err);
     if (!ok) fsl_job_explain_divergence(&call->job, err);
     fsl_job_close(&call->job);
     fsl_arguments_release(call);
@@ -86,7 +87,7 @@ bool fsl_frame_run(int argc, char *const *argv, fsl_error *err)
     if (fsl_arguments_have(argv, "--json") && !(call.json = json_object()))
         return fsl_json_out_of_memory(err);
     bool ok = run_command(&call, argc, position, err);
-    if (call.json) ok = print_json(&call, ok, err);
+    if (call.json && fsl_processes_prints()) ok = print_json(&call, ok, err);
     json_decref(call.json);
     return ok;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/frame.h"
+#include "cli/processes.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 
@@ -25,7 +26,7 @@ int main(int argc, char **argv)
     fsl_signals_install();
     fsl_json_use_our_allocator();
     fsl_error err = {0};
-    if (fsl_frame_run(argc, argv, &err) && fsl_check_stdout(&err)) return FSL_OK;
-    fsl_terminal_print_error(&err);
-    return err.status;
+    bool ok = fsl_frame_run(argc, argv, &err) && fsl_check_stdout(&err);
+    if (!ok && fsl_processes_prints()) fsl_terminal_print_error(&err);
+    return fsl_processes_leave(ok ? FSL_OK : err.status);
 }

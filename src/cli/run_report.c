@@ -15,10 +15,12 @@ void fsl_run_print_opening(const fsl_call *call)
     if (call->json) {
         fsl_note("%s", lines.job);
         fsl_note("%s", lines.memory);
+        if (*lines.sharing) fsl_note("%s", lines.sharing);
         return;
     }
     fsl_text_print(stdout, lines.job);
     printf("\n%s\n", lines.memory);
+    if (*lines.sharing) puts(lines.sharing);
 }
 
 static void print_steps(const json_t *result)
@@ -80,7 +82,8 @@ void fsl_run_explain_stop(fsl_error *err, const fsl_call *call, const fsl_run *r
                          folder->files[FSL_RUN_MODEL]);
         return;
     }
-    fsl_error_append(err, ". Step %d is saved; to go on:", trained->state.last.step);
+    fsl_error_append(err, ". Step %d is saved; to go on%s:", trained->state.last.step,
+                     fsl_group_process(call->job.group).ranks > 1 ? ", with a launcher or without" : "");
     for (char *const *argument = call->argv; *argument; argument++)
         append_shell_word(err, *argument);
     if (!call->job.config.output) fsl_error_append(err, " --set output=%s", folder->path);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "base/numbers.h"
@@ -22,11 +23,11 @@ static struct sigaction previous[FSL_COUNT(signals)];
 static volatile sig_atomic_t requested;
 static atomic_llong requested_at_ms;
 
-static void end_now(int number)
+void fsl_signals_end_now(int number)
 {
     fsl_output_remove_unfinished();
     signal(number, SIG_DFL);
-    raise(number);
+    kill(getpid(), number); /* not raise, since this thread may block it */
 }
 
 static void note_request(int number)
@@ -39,7 +40,7 @@ static void note_request(int number)
         requested = number;
     } else if (number == SIGINT && now_ms - requested_at_ms >= 1000) {
         /* The wait is there because tools such as timeout(1) send one request twice. */
-        end_now(number);
+        fsl_signals_end_now(number);
     }
 }
 
@@ -55,8 +56,8 @@ void fsl_signals_install(void)
 {
     struct sigaction old;
     for (size_t i = 0; i < FSL_COUNT(signals); i++)
-        handle(signals[i].number, end_now, false, &old);
-    handle(SIGQUIT, end_now, false, &old);
+        handle(signals[i].number, fsl_signals_end_now, false, &old);
+    handle(SIGQUIT, fsl_signals_end_now, false, &old);
 }
 
 void fsl_signals_catch(void)

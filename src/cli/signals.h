@@ -8,6 +8,9 @@
 /* From now on such a signal removes the unfinished outputs, and then ends the process as usual. */
 void fsl_signals_install(void);
 
+/* Does that now, on any thread. */
+void fsl_signals_end_now(int number);
+
 /* Until the release, they only ask to stop, so that a step can finish and be saved. A second Ctrl-C, a second
  * or more after the first, still ends the process at once. */
 void fsl_signals_catch(void);

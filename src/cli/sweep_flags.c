@@ -122,5 +122,8 @@ bool fsl_sweep_flags_read(fsl_sweep_request *out, const fsl_call *call, fsl_erro
     if (fsl_call_flag(call, "--measure") && fsl_call_flag(call, "--gpu"))
         return fsl_reject(
             err, "--gpu predicts for a card that is not here, so nothing can be measured; drop one of them");
+    if (!fsl_call_integer(&out->ranks, call, "--ranks", 1, FSL_MAX_RANKS, err)) return false;
+    if (fsl_call_flag(call, "--measure") && out->ranks > 1)
+        return fsl_reject(err, "--measure runs one process, so it cannot measure --ranks; drop one of them");
     return read_batches(out, call, err) && read_plans(out, call, err) && read_precisions(out, call, err);
 }

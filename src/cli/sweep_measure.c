@@ -67,6 +67,7 @@ static fsl_config trial_config(const fsl_job *job, const fsl_sweep_series *serie
     fsl_config trial = job->config;
     fsl_config_set_batch(&trial, batch);
     trial.threads = fsl_config_kernel_threads(&job->config);
+    trial.distributed = false;
     trial.precision = (int)series->precision;
     trial.model.weights = trial.data.val = trial.data.test = NULL;
     trial.data.train = random;

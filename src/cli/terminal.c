@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -20,6 +21,9 @@ static struct {
     bool quiet, is_terminal;
     _Atomic bool bar_is_drawn;
     double progress_shown_at;
+    FILE *held; /* until the release */
+    char *held_text;
+    size_t held_bytes;
 } terminal;
 
 void fsl_terminal_make_way(void)
@@ -32,12 +36,13 @@ void fsl_terminal_make_way(void)
 
 static void print_line(const char *label, const char *line)
 {
-    flockfile(stderr);
+    FILE *stream = terminal.held ? terminal.held : stderr;
+    flockfile(stream);
     fsl_terminal_make_way();
-    fputs(label, stderr);
-    fsl_text_print(stderr, line);
-    fputc('\n', stderr);
-    funlockfile(stderr);
+    fputs(label, stream);
+    fsl_text_print(stream, line);
+    fputc('\n', stream);
+    funlockfile(stream);
 }
 
 static void print_log_line(fsl_log_level level, const char *line)
@@ -123,6 +128,18 @@ const fsl_monitor *fsl_terminal_open(bool quiet)
     static const fsl_monitor monitor = {.update = show_progress, .end = end_progress, .may_go_on = may_go_on};
     terminal.quiet = quiet;
     terminal.is_terminal = isatty(STDERR_FILENO);
+    terminal.held = open_memstream(&terminal.held_text, &terminal.held_bytes);
     fsl_log_set_sink(print_log_line);
     return &monitor;
+}
+
+void fsl_terminal_release(bool prints)
+{
+    if (terminal.held && fclose(terminal.held) == 0 && prints) fputs(terminal.held_text, stderr);
+    free(terminal.held_text);
+    terminal.held = NULL;
+    terminal.held_text = NULL;
+    if (prints) return;
+    terminal.quiet = true;
+    fsl_log_set_sink(NULL);
 }

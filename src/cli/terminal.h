@@ -6,8 +6,11 @@
 #include "base/monitor.h"
 
 /* Starts to show notes and warnings, and gives the monitor that shows progress and obeys signals.h. Quiet
- * drops all but the warnings. */
+ * drops all but the warnings. Lines are held back until the release. */
 const fsl_monitor *fsl_terminal_open(bool quiet);
+
+/* Once the config has told whether this process `prints`. If not, it shows nothing but an error. */
+void fsl_terminal_release(bool prints);
 
 /* Wipes the bar, as is due before printing to standard output while work goes on. */
 void fsl_terminal_make_way(void);

@@ -15,6 +15,7 @@
 
 #include "backend/open.h"
 #include "data/image/heif.h"
+#include "ranks/join.h"
 #include "report/table.h"
 
 #define QUOTED(token) #token
@@ -43,5 +44,7 @@ bool fsl_version_print(FILE *stream, fsl_error *err)
     fsl_error absent;
     FSL_TABLE_CELLS(&table, "CUDA module",
                     fsl_backend_cuda_versions(cuda, sizeof cuda, &absent) ? cuda : absent.message);
+    char mpi[256];
+    FSL_TABLE_CELLS(&table, "MPI module", fsl_mpi_version(mpi, sizeof mpi, &absent) ? mpi : absent.message);
     return fsl_table_print(&table, stream, err);
 }

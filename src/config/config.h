@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "backend/kernels.h"
+#include "base/buffer.h"
 #include "base/error.h"
 #include "data/split.h"
 #include "data/transform.h"
@@ -63,7 +64,7 @@ typedef struct {
     char *device;
     int threads; /* at least 1 */
     int precision;
-    bool tf32, deterministic, cuda_graphs;
+    bool tf32, deterministic, cuda_graphs, distributed;
     char *output;
     struct {
         char *name, *weights, *prefix;
@@ -120,6 +121,8 @@ typedef struct {
         size_t cache;  /* if it is stated; job/cache_size.c has the default */
     } memory;
 
+    int cores; /* this process's share of the machine's; 0 for all */
+
     const char *path;        /* of the file, borrowed; NULL without one */
     char *text;              /* of the file, which may be a pipe and so is read once */
     const char *const *sets; /* borrowed */
@@ -149,6 +152,9 @@ double fsl_config_blend(const fsl_config *config);
 /* `threads` is for decoding too, which OMP_NUM_THREADS does not limit. */
 int fsl_config_kernel_threads(const fsl_config *config);
 
+/* Makes that the default of `threads`. */
+void fsl_config_take_cores(fsl_config *config, int cores);
+
 /* The batch that the head trains on. Setting one of the other kind changes the head too. */
 fsl_batch_shape fsl_config_batch(const fsl_config *config);
 void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch);
@@ -173,6 +179,9 @@ typedef enum {
 
 /* YAML for the values as they now stand. The caller frees *out. */
 bool fsl_config_text(char **out, const fsl_config *config, fsl_config_keys keys, fsl_error *err);
+
+/* Adds a line, such as "train.lr 0.01", for each key that the processes of one job must agree on. */
+void fsl_config_list_shared(fsl_buffer *lines, const fsl_config *config);
 
 /* Warns of each path that the FSL_KEYS_OF_RUN text cannot hold. */
 void fsl_config_warn_of_unwritable_paths(const fsl_config *config);

@@ -16,6 +16,11 @@ static bool reject_key(const fsl_config *config, const void *member, const char 
     return fsl_reject(err, "%s: %s", fsl_config_where(config, member).text, way_out);
 }
 
+static int cores_of(const fsl_config *config)
+{
+    return config->cores ? config->cores : fsl_cores_available();
+}
+
 static void derive_defaults(fsl_config *config)
 {
     static const struct {
@@ -28,7 +33,7 @@ static void derive_defaults(fsl_config *config)
     static const fsl_short_list half = {{0.5}, 1};
     bool grey = config->data.channels == 1;
 
-    if (is_default(config, &config->threads)) config->threads = fsl_cores_available();
+    if (is_default(config, &config->threads)) config->threads = cores_of(config);
     if (is_default(config, &config->data.mean)) config->data.mean = grey ? half : imagenet_mean;
     if (is_default(config, &config->data.std)) config->data.std = grey ? half : imagenet_std;
     if (is_default(config, &config->data.crop_area)) config->data.crop_area = (fsl_short_list){{0.08, 1}, 2};
@@ -157,5 +162,12 @@ double fsl_config_blend(const fsl_config *config)
 
 int fsl_config_kernel_threads(const fsl_config *config)
 {
-    return fsl_config_stated(config, &config->threads) ? config->threads : fsl_default_kernel_threads();
+    return fsl_config_stated(config, &config->threads) ? config->threads
+                                                       : fsl_default_kernel_threads(cores_of(config));
+}
+
+void fsl_config_take_cores(fsl_config *config, int cores)
+{
+    config->cores = cores;
+    if (is_default(config, &config->threads)) config->threads = cores;
 }

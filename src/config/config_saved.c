@@ -150,6 +150,20 @@ static size_t path_count(const fsl_config *config, const fsl_setting *setting)
     return fsl_setting_paths((const char *)config + setting->offset, setting).count;
 }
 
+void fsl_config_list_shared(fsl_buffer *lines, const fsl_config *config)
+{
+    for (const fsl_setting *setting = fsl_settings; setting < fsl_settings + fsl_setting_count; setting++) {
+        if (setting->per_process) continue;
+        fsl_error no_memory;
+        char *value = value_text(config, setting, &no_memory);
+        lines->out_of_memory |= !value;
+        if (value)
+            fsl_buffer_add(lines, "%s %s\n", setting->key,
+                           path_count(config, setting) ? "set to a path" : shown(value, setting));
+        free(value);
+    }
+}
+
 /* A set cannot come, go or turn into a generated one, but a list's files may need a root that they did not.
  */
 static bool is_move(const fsl_config *config, const fsl_config *saved, const fsl_setting *setting)

@@ -96,9 +96,10 @@ static const fsl_setting_use with_queries = {eval_queries_are_fixed, "being stat
 const fsl_setting fsl_settings[] = {
     {KEY(seed, seed, "0"), RANGE(0, 0x1p63),
      .help = "fixes the initial weights, the sampling and the augmentation"},
-    {KEY(device, device, "auto"), .free_on_resume = true,
+    {KEY(device, device, "auto"), .free_on_resume = true, .per_process = true,
      .help = "cpu, cuda or cuda:N; auto takes a GPU if there is one"},
     {KEY(threads, int, NULL), RANGE(1, FSL_MOST_THREADS), .derived = "the cores available", .free_on_resume = true,
+     .per_process = true,
      .help = "threads for the CPU's kernels and for decoding; unless it is set, the kernels follow OMP_NUM_THREADS"},
     {KEY(precision, choice, "float32"), CHOICES("float32", "bfloat16", "float16", "auto"), .free_on_resume = true,
      .aliases = (const char *const[]){"fp32", "float32", "bf16", "bfloat16", "fp16", "float16", NULL},
@@ -109,7 +110,9 @@ const fsl_setting fsl_settings[] = {
      .help = "false lets cuDNN use engines whose bits vary from run to run"},
     {KEY(cuda_graphs, switch, "true"), .free_on_resume = true,
      .help = "on a GPU, capture the step once and replay it"},
-    {KEY(output, path, NULL), .derived = "a new folder under runs/", .free_on_resume = true,
+    {KEY(distributed, switch, "false"), .free_on_resume = true,
+     .help = "the processes that mpirun or srun started are one job, and share each batch"},
+    {KEY(output, path, NULL), .derived = "a new folder under runs/", .free_on_resume = true, .per_process = true,
      .help = "the run's folder"},
 
     {KEY(model.name, model, "resnet18"), .in_weights = true,
@@ -233,6 +236,7 @@ const fsl_setting fsl_settings[] = {
     {KEY(memory.budget, bytes, NULL), .free_on_resume = true,
      .help = "a limit on the arena, such as 8 GB; alone, it gives the fastest plan within it"},
     {KEY(memory.cache, bytes, NULL), .derived = "64 MiB; with a GPU, half the free memory", .free_on_resume = true,
+     .per_process = true,
      .help = "the most host memory for images that are already decoded"},
 };
 /* clang-format on */

@@ -36,6 +36,7 @@ struct fsl_setting {
     bool in_weights;            /* a weight file supplies it */
     bool is_preference; /* with in_weights: saved only if it is not the default, and overridden in silence */
     bool free_on_resume;
+    bool per_process;  /* the processes of a distributed job may differ in it, as they may in every path */
     bool locates_data; /* it may change on resuming if the same data is found there */
 };
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/numbers.h"
-#include "data/hash.h"
 
 typedef struct {
     const char *path; /* NULL while the entry is empty */

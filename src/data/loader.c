@@ -60,7 +60,7 @@ static size_t cache_budget(const fsl_loader_settings *settings)
 
 size_t fsl_loader_host_bytes(const fsl_loader_settings *settings, fsl_source_kind source)
 {
-    size_t images = fsl_sampler_batch_size(&settings->sampler);
+    size_t images = fsl_share_of(fsl_sampler_batch_size(&settings->sampler), settings->process).count;
     size_t per_image =
         fsl_transform_bytes(&settings->transform) + sizeof(int32_t) + sizeof(size_t) + sizeof(char *);
     size_t bytes = fsl_size_mul(fsl_size_mul(images, SLOTS), per_image);
@@ -71,16 +71,22 @@ size_t fsl_loader_host_bytes(const fsl_loader_settings *settings, fsl_source_kin
     return fsl_size_add(fsl_size_add(bytes, cache_budget(settings)), FSL_DECODE_SHARED_BYTES);
 }
 
+static fsl_share_range share_of(const fsl_loader_settings *settings, const fsl_dataset *set, uint64_t batch)
+{
+    return fsl_share_of(fsl_sampler_count(&settings->sampler, set, batch), settings->process);
+}
+
 static size_t count_of(const fsl_loader *loader, uint64_t batch)
 {
-    return fsl_sampler_count(&loader->settings.sampler, loader->set, batch);
+    return share_of(&loader->settings, loader->set, batch).count;
 }
 
 static bool load_image(worker *self, uint64_t batch, size_t place, fsl_error *err)
 {
     const fsl_loader_settings *settings = &self->loader->settings;
     slot *to = &self->loader->slots[batch % SLOTS];
-    fsl_sample sample = fsl_sampler_at(&settings->sampler, self->loader->set, batch, place);
+    size_t place_in_whole = share_of(settings, self->loader->set, batch).first + place;
+    fsl_sample sample = fsl_sampler_at(&settings->sampler, self->loader->set, batch, place_in_whole);
     to->labels[place] = sample.label;
     to->items[place] = sample.item;
     free(to->errors[place]);
@@ -89,7 +95,7 @@ static bool load_image(worker *self, uint64_t batch, size_t place, fsl_error *er
     size_t bytes = fsl_transform_bytes(&settings->transform);
     uint8_t *pixels = to->pixels + place * bytes;
     fsl_random random = fsl_random_for(settings->sampler.seed, "augment",
-                                       batch * fsl_sampler_batch_size(&settings->sampler) + place);
+                                       batch * fsl_sampler_batch_size(&settings->sampler) + place_in_whole);
     if (fsl_render(&self->renderer, pixels, sample.item, &random, err)) return true;
     if (!is_ordered(settings) || err->status != FSL_BAD_INPUT) return false;
     memset(pixels, 0, bytes);
@@ -192,7 +198,7 @@ bool fsl_loader_start(fsl_loader **out, const fsl_dataset *set, const fsl_loader
     if (!loader) return false;
     *loader = (fsl_loader){.set = set,
                            .settings = *settings,
-                           .slot_images = fsl_sampler_count(&settings->sampler, set, settings->first_batch),
+                           .slot_images = share_of(settings, set, settings->first_batch).count,
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .slot_free = PTHREAD_COND_INITIALIZER,
                            .batch_ready = PTHREAD_COND_INITIALIZER,

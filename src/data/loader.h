@@ -3,6 +3,7 @@
 #ifndef FSL_DATA_LOADER_H
 #define FSL_DATA_LOADER_H
 
+#include "base/share.h"
 #include "data/cache.h"
 #include "data/dataset.h"
 #include "data/sampler.h"
@@ -12,14 +13,15 @@ typedef struct {
     fsl_sampler sampler; /* its seed also fixes the augmentation */
     fsl_transform transform;
     uint64_t first_batch;  /* a resumed run starts at its step */
+    fsl_rank process;      /* it loads only its share of each batch */
     int threads;           /* 0 is 1 */
     size_t cache_bytes;    /* for decoded files; an ordered pass keeps none */
     fsl_cache *kept_cache; /* optional, and used in its place: the caller's, which outlasts one pass */
 } fsl_loader_settings;
 
-/* Valid until the next call on its loader. */
+/* This process's share. Valid until the next call on its loader. */
 typedef struct {
-    size_t count;          /* 0 once an ordered pass is over */
+    size_t count;          /* 0 once an ordered pass has no more for this process */
     const uint8_t *pixels; /* [count][height][width][channels] */
     const int32_t *labels; /* [count] */
     const size_t *items;   /* [count]: each image's place in the set */

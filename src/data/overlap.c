@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "data/hash.h"
+#include "base/hash.h"
 #include "data/image/decode.h"
 
 typedef struct {

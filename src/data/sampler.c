@@ -1,8 +1,8 @@
 #include "data/sampler.h"
 
+#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "data/hash.h"
 
 enum { SHUFFLE_ROUNDS = 32 };
 
@@ -56,12 +56,18 @@ bool fsl_sampler_check(const fsl_sampler *sampler, const fsl_dataset *set, fsl_e
     return true;
 }
 
+static size_t way_at(const fsl_episode_shape *shape, size_t place)
+{
+    size_t support = (size_t)shape->ways * shape->shots;
+    return place < support ? place / shape->shots : (place - support) / shape->queries;
+}
+
 static fsl_sample in_episode(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t episode,
                              size_t place)
 {
     const fsl_episode_shape *shape = &sampler->episode;
     size_t support = (size_t)shape->ways * shape->shots;
-    size_t way = place < support ? place / shape->shots : (place - support) / shape->queries;
+    size_t way = way_at(shape, place);
     size_t draw = place < support ? place % shape->shots : shape->shots + (place - support) % shape->queries;
     fsl_random classes = fsl_random_for(sampler->seed, "episode classes", episode);
     const fsl_class *chosen =
@@ -80,4 +86,10 @@ fsl_sample fsl_sampler_at(const fsl_sampler *sampler, const fsl_dataset *set, ui
     else if (sampler->picks)
         item = sampler->picks[item];
     return (fsl_sample){item, set->items[item].label};
+}
+
+int32_t fsl_sampler_label(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t batch, size_t place)
+{
+    if (sampler->kind == FSL_SAMPLE_EPISODES) return (int32_t)way_at(&sampler->episode, place);
+    return fsl_sampler_at(sampler, set, batch, place).label;
 }

@@ -44,4 +44,7 @@ bool fsl_sampler_check(const fsl_sampler *sampler, const fsl_dataset *set, fsl_e
 /* The sampler has passed its check, and `place` is below the batch's count. */
 fsl_sample fsl_sampler_at(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t batch, size_t place);
 
+/* The label of fsl_sampler_at. */
+int32_t fsl_sampler_label(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t batch, size_t place);
+
 #endif

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/numbers.h"
-#include "data/hash.h"
 #include "data/index/builder.h"
 
 /* Something to deal out: a class or an image. Lots with one draw go to one part. */

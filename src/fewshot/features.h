@@ -13,6 +13,7 @@ typedef struct {
     fsl_transform transform; /* with no augmentation */
     bool flip;               /* average each image's outputs with its mirror's */
     int threads;             /* for decoding */
+    fsl_rank process;        /* of several, each embeds its share, and all are given every image */
     fsl_cache *cache;        /* optional: keeps the decoded images for the next pass */
     const char *label;       /* of its progress */
     const fsl_monitor *monitor;
@@ -39,8 +40,8 @@ typedef struct {
 /* Gives `take` each image, in order. */
 bool fsl_extract(const fsl_extractor *extractor, const fsl_feature_pass *pass, fsl_error *err);
 
-/* The most that a pass holds, for `batch_size` images at a time with `outputs` features and logits each. It
- * does not read extractor->network. */
+/* The most that a pass holds, for a network's whole batch of `batch_size` images with `outputs` features and
+ * logits each. It does not read extractor->network. */
 size_t fsl_extractor_host_bytes(const fsl_extractor *extractor, fsl_source_kind source, size_t batch_size,
                                 size_t outputs);
 

@@ -2,6 +2,8 @@
 #ifndef FSL_GRAPH_BATCH_H
 #define FSL_GRAPH_BATCH_H
 
+#include "base/share.h"
+
 enum { FSL_MAX_BATCH = 1 << 20 };
 
 typedef struct {
@@ -25,6 +27,19 @@ static inline fsl_batch_shape fsl_batch_resized(fsl_batch_shape batch, int units
 static inline int fsl_batch_scored_images(fsl_batch_shape batch)
 {
     return batch.images - batch.ways * batch.shots;
+}
+
+/* What one process has of a batch. The backbone runs on its own images, and the head on the whole. */
+typedef struct {
+    fsl_batch_shape whole;
+    int first, images;
+    int ranks;
+} fsl_batch_share;
+
+static inline fsl_batch_share fsl_batch_share_of(fsl_batch_shape whole, fsl_rank process)
+{
+    fsl_share_range own = fsl_share_of((size_t)whole.images, process);
+    return (fsl_batch_share){whole, (int)own.first, (int)own.count, fsl_rank_count(process)};
 }
 
 #endif

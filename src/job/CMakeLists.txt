@@ -1,4 +1,5 @@
 add_library(fsl_job STATIC
+  agreement.c
   alternatives.c
   batch_norm.c
   cache_size.c
@@ -20,6 +21,7 @@ add_library(fsl_job STATIC
   run_result.c
   saved_weights.c
   scoring.c
+  sharing.c
   sources.c
   sources_fit.c
   sweep.c

@@ -17,7 +17,7 @@ static fsl_alternative alternative_of(const fsl_job *job, const fsl_plan *plan)
 bool fsl_job_weigh_plan(fsl_alternative *out, const fsl_job *job, fsl_plan_request request, fsl_error *err)
 {
     fsl_plan *plan;
-    if (!fsl_planner_plan(job->planner, &plan, job->plan->batch, request, err)) return false;
+    if (!fsl_planner_plan(job->planner, &plan, job->plan->share.whole, request, err)) return false;
     *out = alternative_of(job, plan);
     fsl_plan_free(plan);
     return true;

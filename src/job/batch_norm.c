@@ -28,7 +28,7 @@ void fsl_job_warn_of_small_batch(const fsl_job *job)
     /* Trained weights have good statistics to lose, so they are warned of sooner. */
     enum { LEAST_TO_FINE_TUNE = 8, LEAST_FROM_SCRATCH = 4 };
     const fsl_config *config = &job->config;
-    int images = job->plan->batch.images,
+    int images = job->plan->share.whole.images,
         least = config->model.weights ? LEAST_TO_FINE_TUNE : LEAST_FROM_SCRATCH;
     bool learns = config->train.steps && job->sources.sets[FSL_SET_TRAIN]->kind != FSL_SOURCE_RANDOM;
     if (images >= least || !learns || !uses_batch_statistics(job->graph)) return;

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/log.h"
-#include "data/hash.h"
 #include "train/run_folder.h"
 #include "train/set_record.h"
 

@@ -11,10 +11,10 @@ typedef struct {
 } fsl_batch_words;
 fsl_batch_words fsl_batch_text(fsl_batch_shape batch);
 
-/* Two lines for people: what runs where, and its memory. The first holds names, so print it as text.h does.
- */
+/* Lines for people: what runs where, its memory, and how processes share it, which is empty for one. The
+ * first holds names, so print it as text.h does. */
 typedef struct {
-    char job[512], memory[256];
+    char job[512], memory[256], sharing[256];
 } fsl_job_lines;
 fsl_job_lines fsl_job_describe(const fsl_job *job);
 

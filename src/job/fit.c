@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "job/memory.h"
+#include "job/sharing.h"
 
 typedef struct {
     int units;          /* images, ways or queries, by the growth */
@@ -23,6 +24,15 @@ static int most_units(fsl_batch_growth growth)
     int most = growth.by_queries ? FSL_MAX_BATCH / from.ways - from.shots
                                  : FSL_MAX_BATCH / (from.images / from.ways);
     return FSL_MIN(most, FSL_MAX_PER_EPISODE);
+}
+
+/* That give each process an image. */
+static int least_units(fsl_batch_growth growth, int ranks)
+{
+    fsl_batch_shape from = growth.from;
+    if (!from.ways) return ranks;
+    return growth.by_queries ? FSL_MAX(1, FSL_CEIL_DIV(ranks, from.ways) - from.shots)
+                             : FSL_MAX(2, FSL_CEIL_DIV(ranks, from.images / from.ways));
 }
 
 static bool try_batch(double *spare_bytes, const fsl_job *job, fsl_batch_shape batch, fsl_plan_kind kind,
@@ -70,7 +80,7 @@ bool fsl_job_largest_batch(fsl_batch_shape *out, const fsl_job *job, fsl_batch_g
 {
     enum { TRIALS_BEFORE_HALVING = 8 };
     if (kind == FSL_PLAN_BUDGET) kind = FSL_PLAN_MIN;
-    int least = growth.from.ways && !growth.by_queries ? 2 : 1;
+    int least = least_units(growth, fsl_job_process(job).ranks);
     int fits = 0, too_many = most_units(growth) + 1;
     trial previous = {0}, latest = {.units = first_guess(growth, least)};
     for (int trials = 1; too_many > FSL_MAX(least, fits + 1 + fits / 100); trials++) {

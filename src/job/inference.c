@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "job/sharing.h"
 
 bool fsl_inference_open_images(fsl_job *job, fsl_error *err)
 {
@@ -95,6 +96,7 @@ fsl_extractor fsl_job_extractor(const fsl_job *job, const char *label)
     fsl_extractor extractor = fsl_sources_extractor(&job->config);
     extractor.network = job->network;
     extractor.flip = job->config.eval.flip;
+    extractor.process = fsl_job_process(job);
     extractor.label = label;
     extractor.monitor = job->monitor;
     return extractor;

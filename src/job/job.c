@@ -8,6 +8,7 @@
 #include "job/outputs.h"
 #include "job/saved_weights.h"
 #include "job/scoring.h"
+#include "job/sharing.h"
 #include "train/run_folder.h"
 
 bool fsl_job_create(fsl_job *job, const char *path, const char *const *sets, size_t set_count, fsl_error *err)
@@ -120,6 +121,7 @@ static bool check_inputs(const fsl_job *job, fsl_error *err)
 bool fsl_job_open(fsl_job *job, const fsl_job_inputs *inputs, fsl_error *err)
 {
     job->inputs = *inputs;
+    fsl_job_forecast_sharing(job);
     return open_inputs(job, err) && check_inputs(job, err);
 }
 

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "job/inference.h"
 #include "job/scoring.h"
+#include "job/sharing.h"
 #include "weights/parameter_io.h"
 
 static size_t training_loader_bytes(const fsl_job *job, fsl_batch_shape batch)
@@ -10,6 +11,7 @@ static size_t training_loader_bytes(const fsl_job *job, fsl_batch_shape batch)
     fsl_config resized = job->config;
     fsl_config_set_batch(&resized, batch);
     fsl_loader_settings loading = fsl_sources_training_loader(&resized);
+    loading.process = fsl_job_process(job);
     const char *source = resized.data.train;
     return fsl_loader_host_bytes(&loading, source ? fsl_source_kind_of(source) : FSL_SOURCE_RANDOM);
 }
@@ -18,8 +20,10 @@ static size_t training_loader_bytes(const fsl_job *job, fsl_batch_shape batch)
 static size_t pinned_bytes(const fsl_job *job, fsl_batch_shape batch)
 {
     if (job->backend->host_memory) return 0;
-    size_t image = fsl_shape_elements(job->graph->layers[0].shape) + sizeof(int32_t);
-    return fsl_size_mul(image, (size_t)batch.images * (size_t)job->backend->costs.input_slots);
+    size_t own = (size_t)fsl_batch_share_of(batch, fsl_job_process(job)).images;
+    size_t slot = fsl_size_add(fsl_size_mul(own, fsl_shape_elements(job->graph->layers[0].shape)),
+                               (size_t)batch.images * sizeof(int32_t));
+    return fsl_size_mul(slot, (size_t)job->backend->costs.input_slots);
 }
 
 size_t fsl_job_host_bytes(const fsl_job *job, fsl_batch_shape batch)

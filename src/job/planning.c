@@ -9,6 +9,7 @@
 #include "job/inference.h"
 #include "job/memory.h"
 #include "job/precision.h"
+#include "job/sharing.h"
 
 static size_t within_card(const fsl_job *job, size_t budget)
 {
@@ -24,10 +25,9 @@ bool fsl_job_open_device(fsl_job *job, fsl_error *err)
                                   .threads = fsl_config_kernel_threads(config),
                                   .tf32 = config->tf32,
                                   .deterministic = config->deterministic,
-                                  .cuda_graphs = config->cuda_graphs};
-    if (!fsl_backend_open(&job->backend, &device, err)) return false;
-    job->host_memory = fsl_host_memory_read("");
-    if (!job->backend->memory(job->backend, &job->memory, err)) return false;
+                                  .cuda_graphs = config->cuda_graphs,
+                                  .place = job->group ? job->group->on_machine.rank : 0};
+    if (!fsl_backend_open(&job->backend, &device, err) || !fsl_job_share_device(job, err)) return false;
     size_t budget = config->memory.budget, held = within_card(job, budget);
     if (held < budget)
         fsl_note("%s is %s, more than the card has free, so it is held to %s",
@@ -97,7 +97,9 @@ bool fsl_job_replan(fsl_job *job, fsl_batch_shape batch, fsl_plan_request reques
     assert(!job->network);
     fsl_plan *plan;
     request.budget = within_card(job, request.budget);
-    if (!fsl_planner_plan(job->planner, &plan, batch, request, err)) return false;
+    if (!fsl_job_require_image_each(job, batch, err) ||
+        !fsl_planner_plan(job->planner, &plan, batch, request, err))
+        return false;
     fsl_plan_free(job->plan);
     job->plan = plan;
     job->request = request;
@@ -117,7 +119,8 @@ static bool tighten(fsl_job *job, fsl_error *err)
 {
     size_t wanted = job->plan->peak_bytes, room = fsl_job_room(job, job->host_bytes);
     double seconds = job->plan->training.work.seconds;
-    if (!fsl_job_replan(job, job->plan->batch, (fsl_plan_request){FSL_PLAN_BUDGET, room}, err)) return false;
+    if (!fsl_job_replan(job, job->plan->share.whole, (fsl_plan_request){FSL_PLAN_BUDGET, room}, err))
+        return false;
     if (job->fits)
         fsl_warn(
             "the plan took %s and only %s is free, so it was tightened to %s; steps are predicted to take "
@@ -148,6 +151,22 @@ static bool choose_plan(fsl_job *job, fsl_batch_shape batch, fsl_error *err)
            (job->fits || !flexible || tighten(job, err));
 }
 
+/* Every process chooses as rank 0 does, for the largest share. Those with an image less then need a plan of
+ * their own, since their chunks differ. Its passes and its exchanges are the same. */
+static bool choose_plan_for_share(fsl_job *job, fsl_batch_shape batch, fsl_error *err)
+{
+    fsl_rank process = fsl_job_process(job);
+    fsl_planner_share(job->planner, (fsl_rank){0, process.ranks});
+    if (!choose_plan(job, batch, err)) return false;
+    if (process.rank == 0) return true;
+    size_t largest_peak = job->plan->peak_bytes;
+    bool largest_fits = job->fits;
+    fsl_planner_share(job->planner, process);
+    if (!fsl_job_replan(job, batch, job->request, err)) return false;
+    bool has_grown = largest_fits && !job->fits && job->request.kind >= FSL_PLAN_FAST;
+    return !has_grown || fsl_job_replan(job, batch, (fsl_plan_request){FSL_PLAN_BUDGET, largest_peak}, err);
+}
+
 bool fsl_job_plan(fsl_job *job, fsl_error *err)
 {
     const fsl_config *config = &job->config;
@@ -157,7 +176,7 @@ bool fsl_job_plan(fsl_job *job, fsl_error *err)
     int optimizer_slots = trains ? fsl_optimizer_slots(config->train.optimizer) : 0;
     return fsl_job_open_device(job, err) && require_precision(job, err) && build_model(job, err) &&
            fsl_planner_create(&job->planner, job->graph, &job->backend->costs, optimizer_slots, err) &&
-           choose_plan(job, batch, err);
+           choose_plan_for_share(job, batch, err);
 }
 
 static void forget_plan(fsl_job *job)

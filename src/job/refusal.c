@@ -15,7 +15,8 @@ static void describe_shortage(const fsl_job *job, fsl_error *err)
     bool budget_binds = fsl_job_limits(job, job->host_bytes).is_budget;
     size_t limit = budget_binds ? budget : memory->free;
     fsl_error_set(err, FSL_NO_FIT, "%s with %s needs %s", job->graph->name,
-                  fsl_batch_text(job->plan->batch).text, fsl_bytes_text_beside(peak, limit).text);
+                  fsl_batch_text(job->plan->share.whole).text, fsl_bytes_text_beside(peak, limit).text);
+    if (job->plan->share.ranks > 1) fsl_error_append(err, " in each of %d processes", job->plan->share.ranks);
     if (job->request.kind == FSL_PLAN_BUDGET)
         fsl_error_append(err, " at the least");
     else
@@ -30,6 +31,7 @@ static void describe_shortage(const fsl_job *job, fsl_error *err)
                          fsl_bytes_text(job->host_bytes).text);
     fsl_error_append(err, ", but only %s of %s is free (%s)", fsl_bytes_text_beside(memory->free, peak).text,
                      fsl_bytes_text(memory->total).text, memory->limit);
+    if (job->plan->share.ranks > 1) fsl_error_append(err, " to the one that has least");
     if (memory->held_by_others)
         fsl_error_append(err, ": other processes hold %s (%.1f GB)",
                          fsl_bytes_text(memory->held_by_others).text, (double)memory->held_by_others / 1e9);
@@ -91,7 +93,7 @@ bool fsl_job_require_fit(const fsl_job *job, fsl_error *err)
     if (!fsl_job_host_has_room(job, job->host_bytes)) return refuse_for_host(job, err);
     fsl_alternative least, half;
     fsl_batch_shape largest = {0};
-    fsl_batch_growth growth = {.from = job->plan->batch};
+    fsl_batch_growth growth = {.from = job->plan->share.whole};
     if (!fsl_job_weigh_plan(&least, job, (fsl_plan_request){.kind = FSL_PLAN_MIN}, err) ||
         !fsl_job_weigh_half_precision(&half, job, err) ||
         (fsl_job_trains(job) && !fsl_job_largest_batch(&largest, job, growth, job->request.kind, err)))

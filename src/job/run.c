@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "data/render.h"
+#include "job/agreement.h"
 #include "job/batch_norm.h"
 #include "job/cache_size.h"
 #include "job/class_order.h"
@@ -15,10 +16,23 @@
 #include "job/run_result.h"
 #include "job/saved_weights.h"
 #include "job/scoring.h"
+#include "job/sharing.h"
 
 static bool resumes(const fsl_run *run)
 {
     return run->checkpoint.weights != NULL;
+}
+
+static bool leads(const fsl_run *run)
+{
+    return fsl_group_leads(run->job->group);
+}
+
+static bool open_folder(fsl_run *run, bool resume, fsl_error *err)
+{
+    const char *output = run->job->config.output;
+    return leads(run) ? fsl_run_folder_open(&run->folder, output, resume, err)
+                      : fsl_run_folder_name(&run->folder, output, err);
 }
 
 static bool open_checkpoint(fsl_run *run, fsl_error *err)
@@ -31,6 +45,15 @@ static bool open_checkpoint(fsl_run *run, fsl_error *err)
     return step <= config->train.steps ||
            fsl_reject(err, "%s is %d, but %s is already at step %d; raise it, or choose another output",
                       fsl_config_where(config, &config->train.steps).text, config->train.steps, path, step);
+}
+
+static bool require_same_start(const fsl_run *run, fsl_error *err)
+{
+    char start[64] = "no checkpoint to resume";
+    if (resumes(run))
+        snprintf(start, sizeof start, "a checkpoint of step %d", run->checkpoint.state.last.step);
+    return fsl_group_require_same(run->job->group, start,
+                                  "to resume, every machine must see the run's folder, or a copy of it", err);
 }
 
 /* Data may move only where there is a record to know it by. */
@@ -59,8 +82,10 @@ static bool open_job(fsl_run *run, fsl_error *err)
 {
     fsl_job *job = run->job;
     fsl_job_inputs inputs = {.purpose = FSL_JOB_TRAIN, .resumed = resumes(run) ? &run->checkpoint : NULL};
-    return fsl_job_open(job, &inputs, err) &&
-           (!resumes(run) || (check_same_job(run, err) && check_same_classes(run, err)));
+    /* Weight files and the data may have settled some keys since the job joined. */
+    return fsl_job_open(job, &inputs, err) && fsl_job_require_same_data(job, err) &&
+           fsl_job_require_same_config(job, err) &&
+           (!resumes(run) || !leads(run) || (check_same_job(run, err) && check_same_classes(run, err)));
 }
 
 static bool has_model(const fsl_run *run)
@@ -71,8 +96,11 @@ static bool has_model(const fsl_run *run)
 static bool find_saved_result(fsl_run *run, fsl_error *err)
 {
     int steps = run->job->config.train.steps;
-    if (!resumes(run) || run->checkpoint.state.last.step != steps || !has_model(run)) return true;
-    return fsl_run_result_find(&run->result, &run->folder, steps, err);
+    if (leads(run) && resumes(run) && run->checkpoint.state.last.step == steps && has_model(run) &&
+        !fsl_run_result_find(&run->result, &run->folder, steps, err))
+        return false;
+    run->was_finished = run->result != NULL;
+    return fsl_group_broadcast(run->job->group, &run->was_finished, sizeof run->was_finished, err);
 }
 
 /* A default adds no word, so that a checkpoint from before its key reads the same. */
@@ -80,11 +108,15 @@ static void describe_arithmetic(fsl_run *run)
 {
     const fsl_job *job = run->job;
     bool half = job->graph->precision != FSL_FLOAT32;
-    snprintf(run->device, sizeof run->device, "%s; %s plan %016" PRIx64 "%s%s%s%s", job->backend->description,
-             fsl_plan_kind_name(job->request.kind), fsl_plan_fingerprint(job->plan), half ? "; " : "",
+    char processes[32] = "";
+    if (job->plan->share.ranks > 1)
+        snprintf(processes, sizeof processes, "; %d processes", job->plan->share.ranks);
+    snprintf(run->device, sizeof run->device, "%s; %s plan %016" PRIx64 "%s%s%s%s%s",
+             job->backend->description, fsl_plan_kind_name(job->request.kind),
+             fsl_plan_fingerprint(job->plan), half ? "; " : "",
              half ? fsl_precision_name(job->graph->precision) : "",
              job->config.deterministic ? "" : "; not deterministic",
-             job->config.cuda_graphs ? "" : "; no CUDA graphs");
+             job->config.cuda_graphs ? "" : "; no CUDA graphs", processes);
 }
 
 /* On the CPU the kernels' threads fix the last bits, so config.yaml names those. */
@@ -113,8 +145,8 @@ static bool plan(fsl_run *run, fsl_error *err)
 {
     fsl_job *job = run->job;
     fsl_config_warn_of_unwritable_paths(&job->config);
-    if (!fsl_job_plan(job, err) || !fsl_job_require_variance(job->graph, job->plan->batch, err) ||
-        !fsl_job_require_fit(job, err) || !reopen_start(run, err))
+    if (!fsl_job_plan(job, err) || !fsl_job_require_variance(job->graph, job->plan->share.whole, err) ||
+        !fsl_job_require_fit(job, err) || !reopen_start(run, err) || !fsl_job_require_same_step(job, err))
         return false;
     fsl_job_warn_of_small_batch(job);
     describe_arithmetic(run);
@@ -128,8 +160,9 @@ static bool plan(fsl_run *run, fsl_error *err)
 bool fsl_run_open(fsl_run *run, fsl_job *job, bool resume, fsl_error *err)
 {
     *run = (fsl_run){.job = job};
-    return fsl_run_folder_open(&run->folder, job->config.output, resume, err) && open_checkpoint(run, err) &&
-           open_job(run, err) && find_saved_result(run, err) && (run->result || plan(run, err));
+    return open_folder(run, resume, err) && (!resume || open_checkpoint(run, err)) &&
+           require_same_start(run, err) && open_job(run, err) && find_saved_result(run, err) &&
+           (run->was_finished || plan(run, err));
 }
 
 static bool validate(void *context, double *accuracy, fsl_error *err)
@@ -197,8 +230,9 @@ static void replace_lost_model(fsl_training_state *state, const fsl_run *run)
 
 static bool begin(const fsl_run *run, fsl_error *err)
 {
-    return fsl_run_folder_begin(&run->folder, run->config_text, run->checkpoint.config, err) &&
-           fsl_job_record_data(run->job, run->folder.files[FSL_RUN_SETS], run->record, err);
+    return !leads(run) ||
+           (fsl_run_folder_begin(&run->folder, run->config_text, run->checkpoint.config, err) &&
+            fsl_job_record_data(run->job, run->folder.files[FSL_RUN_SETS], run->record, err));
 }
 
 static bool open_validation_cache(fsl_run *run, size_t bytes, fsl_error *err)
@@ -219,6 +253,7 @@ static bool train(fsl_run *run, fsl_error *err)
     }
     close_checkpoint(run);
     fsl_cache_sizes caches = fsl_job_cache_sizes(run->job);
+    training.loading.process = fsl_job_process(run->job);
     training.loading.cache_bytes = caches.training;
     if (!open_validation_cache(run, caches.validation, err) ||
         !fsl_train(&run->trained, &training, resumed ? &state : NULL, err))
@@ -227,31 +262,39 @@ static bool train(fsl_run *run, fsl_error *err)
     return true;
 }
 
-/* The score is that of the file, as `eval` would give it. */
-static bool test_saved_model(json_t *result, const fsl_run *run, fsl_error *err)
+static bool load_saved_model(const fsl_run *run, fsl_error *err)
 {
     const fsl_job *job = run->job;
-    if (!job->sources.sets[FSL_SET_TEST]) return true;
     fsl_weights *saved;
     bool ok = fsl_weights_open(&saved, run->folder.files[FSL_RUN_MODEL], err) &&
               fsl_weights_load(saved, job->network, fsl_weights_fit_classifier(saved, job->graph), err) &&
-              fsl_job_order_head(job, saved, err) && FSL_JSON_PUT(result, err, {"test", json_object()}) &&
-              fsl_job_test(json_object_get(result, "test"), job, err);
+              fsl_job_order_head(job, saved, err);
     fsl_weights_close(saved);
     return ok;
 }
 
+/* The score is that of the file, as `eval` would give it. Other machines need not see that file. */
+static bool test_saved_model(json_t *result, const fsl_run *run, fsl_error *err)
+{
+    const fsl_job *job = run->job;
+    bool changed;
+    return !job->sources.sets[FSL_SET_TEST] || ((!leads(run) || load_saved_model(run, err)) &&
+                                                fsl_network_follow_leader(job->network, &changed, err) &&
+                                                FSL_JSON_PUT(result, err, {"test", json_object()}) &&
+                                                fsl_job_test(json_object_get(result, "test"), job, err));
+}
+
 bool fsl_run_train(fsl_run *run, fsl_error *err)
 {
+    fsl_job *job = run->job;
     json_t *result = NULL;
-    if (fsl_job_load(run->job, err) && begin(run, err) && train(run, err) &&
-        fsl_run_result_create(&result, run->job, &run->folder, &run->trained, err) &&
-        test_saved_model(result, run, err)) {
-        run->result = result;
-        return fsl_run_result_save(result, &run->folder, err);
-    }
+    bool ok = fsl_job_load(job, err) && fsl_job_require_same_weights(job, err) && begin(run, err) &&
+              train(run, err) && fsl_run_result_create(&result, job, &run->folder, &run->trained, err) &&
+              test_saved_model(result, run, err);
+    ok = fsl_group_agree(job->group, ok, err);
+    if (ok && leads(run)) return fsl_run_result_save(run->result = result, &run->folder, err);
     json_decref(result);
-    return false;
+    return ok;
 }
 
 void fsl_run_close(fsl_run *run)

@@ -17,7 +17,9 @@ typedef struct {
     char device[320];            /* as fsl_run_notes has it */
     fsl_cache *validation_cache; /* of decoded images, from one validation to the next */
     fsl_training_result trained;
-    json_t *result; /* as result.json has it; NULL until the run is finished */
+    bool was_finished; /* when it was opened */
+    json_t *result;    /* as result.json has it; NULL until the run is finished, and in all processes but the
+                          leader */
 } fsl_run;
 
 /* Locks the folder, then opens and plans the job, which is borrowed. A run that is finished already gets its

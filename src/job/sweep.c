@@ -23,7 +23,7 @@ static void choose_default_batches(fsl_sweep_request *out, fsl_batch_shape own)
     for (size_t i = 0; i < (own.ways ? FSL_COUNT(ways) : FSL_COUNT(sizes)); i++) {
         int units = own.ways ? ways[i] : sizes[i];
         if (previous < own_units && own_units < units) out->batches[out->batch_count++] = own;
-        if (own.images / own_units <= FSL_MAX_BATCH / units)
+        if (own.images / own_units <= FSL_MAX_BATCH / units && own.images / own_units * units >= out->ranks)
             out->batches[out->batch_count++] = fsl_batch_resized(own, units);
         previous = units;
     }
@@ -156,8 +156,10 @@ static bool open_job(sweeper *s, fsl_job *job, fsl_error *err)
 {
     fsl_sweep_request *asked = &s->asked;
     bool listed = asked->batch_count > 0;
-    fsl_job_inputs inputs = {
-        .purpose = FSL_JOB_FORECAST, .draws_no_episodes = listed, .described_card = asked->described_card};
+    fsl_job_inputs inputs = {.purpose = FSL_JOB_FORECAST,
+                             .draws_no_episodes = listed,
+                             .described_card = asked->described_card,
+                             .ranks = asked->ranks};
     if (listed) fsl_config_set_batch(&job->config, largest_listed(asked));
     if (!fsl_job_open(job, &inputs, err) || !fsl_job_open_device(job, err)) return false;
     s->base = fsl_config_batch(&job->config);
@@ -173,8 +175,10 @@ static void describe(const sweeper *s)
     sweep->episodic = s->base.ways != 0;
     sweep->compares_precisions = s->asked.precision_count > 1;
     sweep->limits = fsl_job_limits(job, 0);
-    snprintf(sweep->title, sizeof sweep->title, "%s peak memory of a step at %dx%d%s%s, on %s",
-             job->backend->predicted ? "Predicted" : "Planned", job->config.data.image_size.height,
+    char each[48] = "";
+    if (s->asked.ranks > 1) snprintf(each, sizeof each, " in each of %d processes", s->asked.ranks);
+    snprintf(sweep->title, sizeof sweep->title, "%s peak memory of a step%s at %dx%d%s%s, on %s",
+             job->backend->predicted ? "Predicted" : "Planned", each, job->config.data.image_size.height,
              job->config.data.image_size.width, sweep->compares_precisions ? "" : " in ",
              sweep->compares_precisions ? "" : fsl_precision_name(s->asked.precisions[0]),
              job->backend->description);

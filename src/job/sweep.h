@@ -13,6 +13,7 @@ typedef struct {
     fsl_plan_request plans[FSL_PLAN_KIND_COUNT];
     fsl_precision precisions[FSL_PRECISION_COUNT];
     size_t batch_count, plan_count, precision_count;
+    int ranks;
     const char *reference;      /* a second model, or NULL */
     const char *described_card; /* or NULL */
 } fsl_sweep_request;

@@ -33,6 +33,7 @@ typedef struct {
     bool may_use_run_config;       /* take the config of the run in `weights`, if nothing else names data */
     bool draws_no_episodes;        /* so the sets need not serve the config's */
     const char *described_card;    /* plan for this card in place of `device` */
+    int ranks;                     /* forecast one process of this many */
     const fsl_checkpoint *resumed; /* it stands in for model.weights */
 } fsl_job_inputs;
 
@@ -50,6 +51,8 @@ typedef struct {
     const fsl_monitor *monitor;    /* borrowed, or NULL */
     const fsl_argument *arguments; /* borrowed; no output among them may be one of the job's inputs */
     size_t argument_count;
+
+    fsl_group *group; /* borrowed; NULL unless the job is distributed (sharing.h) */
 
     bool is_what_if; /* see fsl_job_what_if */
 

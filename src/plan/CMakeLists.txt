@@ -7,6 +7,7 @@ add_library(fsl_plan STATIC
   conv_costs.c
   draft.c
   emit.c
+  exchanges.c
   frontier.c
   fuse.c
   listing.c

@@ -7,10 +7,10 @@
 #include "plan/work.h"
 
 bool fsl_builder_init(fsl_builder *builder, const fsl_step *step, fsl_conv_costs *convs,
-                      fsl_batch_shape batch, fsl_sharing sharing, fsl_error *err)
+                      fsl_batch_share share, fsl_sharing sharing, fsl_error *err)
 {
-    *builder = (fsl_builder){.step = step, .convs = convs, .batch = batch};
-    size_t head_bytes = fsl_head_needs_of(step, batch, convs->device).workspace_bytes;
+    *builder = (fsl_builder){.step = step, .convs = convs, .share = share};
+    size_t head_bytes = fsl_head_needs_of(step, share.whole, convs->device).workspace_bytes;
     return fsl_outline_init(&builder->outline, step, err) &&
            fsl_emitter_create(&builder->emitter, step, convs->device, sharing, head_bytes, err);
 }
@@ -24,8 +24,8 @@ void fsl_builder_release(fsl_builder *builder)
 
 bool fsl_builder_set_chunk(fsl_builder *builder, fsl_pass_settings *settings, int chunk, fsl_error *err)
 {
-    int rest = builder->batch.images % chunk;
-    settings->images = builder->batch.images;
+    int rest = builder->share.images % chunk;
+    settings->images = builder->share.images;
     settings->rest = NULL;
     return fsl_conv_costs_table(builder->convs, &settings->chunk, chunk, err) &&
            (rest == 0 || fsl_conv_costs_table(builder->convs, &settings->rest, rest, err));
@@ -73,7 +73,7 @@ bool fsl_builder_program(fsl_builder *builder, fsl_program *out, const fsl_sched
         .shelf = fsl_duplicate(schedule->shelf, (size_t)schedule->shelf_count, sizeof(fsl_span), err),
         .shelf_count = schedule->shelf_count,
         .shelf_bytes = schedule->shelf_bytes,
-        .work = fsl_step_fixed_work(builder->step, builder->batch, builder->convs->device)};
+        .work = fsl_step_fixed_work(builder->step, builder->share.whole, builder->convs->device)};
     if (!out->passes || !out->shelf) return false;
     size_t live_bytes = 0;
     for (int pass = 0; pass < schedule->pass_count; pass++) {
@@ -81,6 +81,6 @@ bool fsl_builder_program(fsl_builder *builder, fsl_program *out, const fsl_sched
         live_bytes = FSL_MAX(live_bytes, out->passes[pass].live_bytes);
     }
     out->lower_bound_bytes =
-        fsl_size_add(fsl_size_mul(schedule->shelf_live_bytes, (size_t)builder->batch.images), live_bytes);
+        fsl_size_add(fsl_size_mul(schedule->shelf_live_bytes, (size_t)builder->share.images), live_bytes);
     return true;
 }

@@ -7,7 +7,7 @@
 typedef struct {
     const fsl_step *step;
     fsl_conv_costs *convs;
-    fsl_batch_shape batch;
+    fsl_batch_share share;
     fsl_outline outline;
     int outlined_pass;
     fsl_emitter *emitter;
@@ -15,7 +15,7 @@ typedef struct {
 
 /* Release *builder whether or not this succeeds. */
 bool fsl_builder_init(fsl_builder *builder, const fsl_step *step, fsl_conv_costs *convs,
-                      fsl_batch_shape batch, fsl_sharing sharing, fsl_error *err);
+                      fsl_batch_share share, fsl_sharing sharing, fsl_error *err);
 void fsl_builder_release(fsl_builder *builder);
 
 /* Sets the batch and the tables of `settings` for chunks of this size. */

@@ -12,7 +12,7 @@ enum { TYPICAL_CHUNK = 16 };
 /* Powers of two, each lowered as far as it can be without adding a chunk. */
 static bool list_chunks(fsl_candidates *candidates, fsl_error *err)
 {
-    int images = candidates->builder.batch.images;
+    int images = candidates->builder.share.images;
     for (int most = 1; most <= FSL_MAX_CHUNK && most / 2 < images; most *= 2) {
         int chunk = FSL_CEIL_DIV(images, FSL_CEIL_DIV(images, most));
         fsl_pass_settings *settings = &candidates->chunks[candidates->chunk_count++];
@@ -39,10 +39,10 @@ static void list_allowances(fsl_candidates *candidates)
 }
 
 bool fsl_candidates_init(fsl_candidates *candidates, const fsl_step *step, fsl_conv_costs *convs,
-                         fsl_batch_shape batch, fsl_error *err)
+                         fsl_batch_share share, fsl_error *err)
 {
     *candidates = (fsl_candidates){0};
-    if (!fsl_builder_init(&candidates->builder, step, convs, batch, FSL_SHARE_BY_LIFETIME, err) ||
+    if (!fsl_builder_init(&candidates->builder, step, convs, share, FSL_SHARE_BY_LIFETIME, err) ||
         !list_chunks(candidates, err))
         return false;
     list_allowances(candidates);
@@ -118,7 +118,7 @@ static leeway weigh(fsl_candidates *candidates, const fsl_variant *variant, int 
 
 static void weigh_chunk(fsl_candidates *candidates, const fsl_variant *variant, int leader, int chunk)
 {
-    bool several_chunks = candidates->chunks[chunk].chunk->images < candidates->builder.batch.images;
+    bool several_chunks = candidates->chunks[chunk].chunk->images < candidates->builder.share.images;
     size_t need = SIZE_MAX;
     for (int allowance = 0; allowance < FSL_ALLOWANCES; allowance++) {
         if (allowance > 0 && need <= candidates->allowances[allowance])

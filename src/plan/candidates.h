@@ -48,7 +48,7 @@ typedef struct {
 
 /* Release *candidates whether or not this succeeds. */
 bool fsl_candidates_init(fsl_candidates *candidates, const fsl_step *step, fsl_conv_costs *convs,
-                         fsl_batch_shape batch, fsl_error *err);
+                         fsl_batch_share share, fsl_error *err);
 void fsl_candidates_release(fsl_candidates *candidates);
 
 /* Appends the schedule's variants. */

@@ -148,7 +148,7 @@ static bool ask_cost(const checker *c, fsl_conv_cost *out, const fsl_instruction
     if (!c->costs->conv(c->costs, out, &problem, c->err)) return false;
     if (!out->supported) return fsl_fail(c->err, "its algorithm is not supported");
     fsl_conv_cost ragged = *out;
-    problem.images = c->plan->batch.images % c->pass->chunk;
+    problem.images = c->plan->share.images % c->pass->chunk;
     if (problem.images && !c->costs->conv(c->costs, &ragged, &problem, c->err)) return false;
     out->workspace_bytes = FSL_MAX(out->workspace_bytes, ragged.workspace_bytes);
     return true;
@@ -243,7 +243,7 @@ static bool check_finish(checker *c, const fsl_instruction *finish)
     size_t state = sums_bytes(c, finish->node), temporary = 0;
     if (node->kind == FSL_NODE_HEAD) {
         state = 0;
-        temporary = fsl_head_needs_of(c->program->step, c->plan->batch, c->costs).workspace_bytes;
+        temporary = fsl_head_needs_of(c->program->step, c->plan->share.whole, c->costs).workspace_bytes;
     } else if (node->kind == FSL_NODE_WEIGHT_GRAD) {
         fsl_conv_cost cost;
         if (record->algorithm != finish->algorithm)
@@ -351,7 +351,7 @@ static bool check_chunks_keep_apart(const checker *c)
 static bool check_pass(checker *c)
 {
     const fsl_pass *pass = c->pass;
-    c->chunk_count = pass->chunk < c->plan->batch.images ? 2 : 1;
+    c->chunk_count = pass->chunk < c->plan->share.images ? 2 : 1;
     c->chunk_index = 0;
     c->shelf_before_pass.count = c->loaded.count = c->stored.count = 0;
     drop_values(&c->memory, true, false);
@@ -370,7 +370,7 @@ static bool check_passes(checker *c)
 {
     const fsl_program *program = c->program;
     const fsl_plan *plan = c->plan;
-    size_t shelves = fsl_size_mul(program->shelf_bytes, (size_t)plan->batch.images);
+    size_t shelves = fsl_size_mul(program->shelf_bytes, (size_t)plan->share.images);
     if (fsl_size_add(plan->resident.bytes, fsl_size_add(shelves, program->scratch_bytes)) > plan->peak_bytes)
         return fsl_fail(c->err, "its regions pass the end of the arena");
     for (c->pass = program->passes; c->pass < program->passes + program->pass_count; c->pass++)

@@ -34,7 +34,7 @@ static fsl_candidate *candidate_within(const fsl_frontier *frontier, fsl_candida
 static size_t with_shelves(const fsl_frontier *frontier, size_t variant, size_t scratch_bytes)
 {
     size_t shelf = frontier->candidates.variants[variant].schedule->shelf_bytes;
-    return fsl_size_add(fsl_size_mul(shelf, (size_t)frontier->candidates.builder.batch.images),
+    return fsl_size_add(fsl_size_mul(shelf, (size_t)frontier->candidates.builder.share.images),
                         scratch_bytes);
 }
 
@@ -91,7 +91,7 @@ static bool build(fsl_frontier *frontier, const fsl_schedules *lists, size_t lis
     for (const fsl_schedules *list = lists; list < lists + list_count; list++)
         for (size_t i = 0; i < list->count; i++)
             if (!fsl_candidates_add(&frontier->candidates, &list->items[i], err)) return false;
-    double fixed_seconds = fsl_step_fixed_work(lists->items->step, frontier->candidates.builder.batch,
+    double fixed_seconds = fsl_step_fixed_work(lists->items->step, frontier->candidates.builder.share.whole,
                                                frontier->candidates.builder.convs->device)
                                .seconds;
     for (size_t variant = 0; variant < frontier->candidates.variant_count; variant++)
@@ -107,10 +107,10 @@ static bool build(fsl_frontier *frontier, const fsl_schedules *lists, size_t lis
 }
 
 bool fsl_frontier_create(fsl_frontier **out, const fsl_schedules *lists, size_t list_count,
-                         fsl_conv_costs *convs, fsl_batch_shape batch, fsl_error *err)
+                         fsl_conv_costs *convs, fsl_batch_share share, fsl_error *err)
 {
     *out = fsl_calloc(1, sizeof **out, err);
-    if (*out && fsl_candidates_init(&(*out)->candidates, lists->items->step, convs, batch, err) &&
+    if (*out && fsl_candidates_init(&(*out)->candidates, lists->items->step, convs, share, err) &&
         build(*out, lists, list_count, err))
         return true;
     fsl_frontier_free(*out);

@@ -76,14 +76,14 @@ typedef struct {
     int peak_instruction;
 } fsl_pass;
 
-/* Of a whole batch, by the back end's model. */
+/* Of one process's share of a batch, by the back end's model. */
 typedef struct {
     double seconds;
     double multiply_adds, top_ranked_multiply_adds, tensor_core_multiply_adds; /* of convolutions */
     int64_t calls;
 } fsl_work;
 
-/* Where image i of a stored value lies, in a batch of n. */
+/* Where image i of a stored value lies, in a share of n. */
 typedef enum {
     /* At i * shelf_bytes + offset. A new value can take the place of any that die in its pass, so this is the
      * smallest, but a chunk's images are not adjacent. */
@@ -126,7 +126,7 @@ typedef struct {
 typedef struct fsl_plan {
     const fsl_graph *graph;
     fsl_plan_kind kind;
-    fsl_batch_shape batch;
+    fsl_batch_share share;
     fsl_resident resident;
     fsl_program training; /* no passes if the plan only embeds */
     fsl_program evaluation;

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "plan/builder.h"
 #include "plan/check.h"
+#include "plan/exchanges.h"
 #include "plan/frontier.h"
 #include "plan/resident.h"
 #include "plan/search.h"
@@ -36,7 +37,8 @@ struct fsl_planner {
     searched_step evaluation, training;
     fsl_step unfused_step;
     fsl_conv_costs convs;
-    fsl_batch_shape batch;
+    fsl_rank process;
+    fsl_batch_share share;
 };
 
 /* A point, with the frontier that can turn it into a program. */
@@ -131,7 +133,7 @@ static bool open_frontier(fsl_planner *planner, choice *out, searched_step *sear
             return false;
     fsl_frontier **frontier = &searched->frontiers[last];
     if (!*frontier && !fsl_frontier_create(frontier, searched->schedules, (size_t)last + 1, &planner->convs,
-                                           planner->batch, err))
+                                           planner->share, err))
         return false;
     out->frontier = *frontier;
     return true;
@@ -163,8 +165,8 @@ static bool build_whole_batch(fsl_planner *planner, fsl_program *out, fsl_sharin
     fsl_pass_settings settings = {.allowance = SIZE_MAX};
     bool ok =
         fsl_schedule_single_pass(&schedule, &planner->unfused_step, err) &&
-        fsl_builder_init(&builder, &planner->unfused_step, &planner->convs, planner->batch, sharing, err) &&
-        fsl_builder_set_chunk(&builder, &settings, planner->batch.images, err) &&
+        fsl_builder_init(&builder, &planner->unfused_step, &planner->convs, planner->share, sharing, err) &&
+        fsl_builder_set_chunk(&builder, &settings, planner->share.images, err) &&
         fsl_builder_program(&builder, out, &schedule, &settings, err);
     fsl_builder_release(&builder);
     fsl_schedule_release(&schedule);
@@ -252,41 +254,49 @@ static bool build_programs(fsl_planner *planner, fsl_plan *plan, fsl_plan_reques
     size_t room = budget - FSL_MIN(budget, plan->resident.bytes);
     if (planner->optimizer_slots) {
         if (!build_training(planner, plan, room, err)) return false;
-        room = program_bytes(&plan->training, plan->batch.images); /* validation takes no more, if it can */
+        room = program_bytes(&plan->training, plan->share.images); /* validation takes no more, if it can */
     }
     return build_evaluation(planner, plan, room, err);
 }
 
 static void add_up(fsl_plan *plan, const fsl_costs *costs)
 {
-    int images = plan->batch.images;
+    int images = plan->share.images;
     plan->peak_bytes = fsl_size_add(plan->resident.bytes, FSL_MAX(program_bytes(&plan->training, images),
                                                                   program_bytes(&plan->evaluation, images)));
     plan->lower_bound_bytes = fsl_size_add(
         plan->resident.bytes, FSL_MAX(plan->training.lower_bound_bytes, plan->evaluation.lower_bound_bytes));
 
     const fsl_program *program = fsl_plan_main_program(plan);
-    double head = fsl_head_needs_of(program->step, plan->batch, costs).multiply_adds;
+    double head = fsl_head_needs_of(program->step, plan->share.whole, costs).multiply_adds;
     double least = images * least_multiply_adds(program->step) + head;
     plan->arithmetic_ratio = least > 0 ? (program->work.multiply_adds + head) / least : 1;
 
     /* Only now, so that the choice of a plan, and with it the bits, is the same with and without replays. */
     fsl_work *training = &plan->training.work;
     if (!costs->replays) training->seconds += (double)training->calls * costs->host_call_seconds;
+    training->seconds += fsl_plan_exchanges(plan, costs).seconds;
+}
+
+void fsl_planner_share(fsl_planner *planner, fsl_rank process)
+{
+    planner->process = process;
 }
 
 bool fsl_planner_plan(fsl_planner *planner, fsl_plan **out, fsl_batch_shape batch, fsl_plan_request request,
                       fsl_error *err)
 {
-    if (memcmp(&batch, &planner->batch, sizeof batch) != 0) forget_frontiers(planner);
-    planner->batch = batch;
+    fsl_batch_share share = fsl_batch_share_of(batch, planner->process);
+    assert(share.images > 0);
+    if (memcmp(&share, &planner->share, sizeof share) != 0) forget_frontiers(planner);
+    planner->share = share;
 
     *out = NULL;
     fsl_plan *plan = fsl_calloc(1, sizeof *plan, err);
     if (!plan) return false;
-    *plan = (fsl_plan){.graph = planner->graph, .kind = request.kind, .batch = batch};
+    *plan = (fsl_plan){.graph = planner->graph, .kind = request.kind, .share = share};
     fsl_costs *costs = planner->convs.device;
-    if (!fsl_resident_lay_out(&plan->resident, planner->graph, batch, planner->optimizer_slots, costs, err) ||
+    if (!fsl_resident_lay_out(&plan->resident, planner->graph, share, planner->optimizer_slots, costs, err) ||
         !build_programs(planner, plan, request, err))
         goto fail;
     add_up(plan, costs);

@@ -14,6 +14,9 @@ bool fsl_planner_create(fsl_planner **out, const fsl_graph *graph, fsl_costs *co
 /* Accepts NULL. */
 void fsl_planner_free(fsl_planner *planner);
 
+/* Further plans are for this process's share of their batch, which must have an image for it. */
+void fsl_planner_share(fsl_planner *planner, fsl_rank process);
+
 /* A plan that has passed the checker. The caller frees *out, before the planner. */
 bool fsl_planner_plan(fsl_planner *planner, fsl_plan **out, fsl_batch_shape batch, fsl_plan_request request,
                       fsl_error *err);

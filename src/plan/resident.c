@@ -27,10 +27,11 @@ static void reserve_parameters(fsl_resident *resident, const fsl_graph *graph, b
     }
 }
 
-static void reserve_batch(fsl_resident *resident, const fsl_graph *graph, fsl_batch_shape batch)
+static void reserve_batch(fsl_resident *resident, const fsl_graph *graph, fsl_batch_share share)
 {
+    fsl_batch_shape batch = share.whole;
     resident->label_bytes = (size_t)fsl_batch_scored_images(batch) * sizeof(int32_t);
-    resident->pixel_bytes = (size_t)batch.images * fsl_shape_elements(graph->layers[0].shape);
+    resident->pixel_bytes = (size_t)share.images * fsl_shape_elements(graph->layers[0].shape);
     for (int i = 0; i < resident->input_slots; i++)
         resident->inputs[i] = reserve(resident, FSL_USE_INPUT, resident->label_bytes + resident->pixel_bytes);
 
@@ -42,7 +43,7 @@ static void reserve_batch(fsl_resident *resident, const fsl_graph *graph, fsl_ba
     resident->score = reserve(resident, FSL_USE_HEAD, sizeof(fsl_score));
 }
 
-bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_shape batch,
+bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_share share,
                           int optimizer_slots, const fsl_costs *costs, fsl_error *err)
 {
     *out = (fsl_resident){.optimizer_slots = optimizer_slots,
@@ -66,7 +67,7 @@ bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_s
         if (graph->layers[i].op == FSL_OP_BATCH_NORM)
             out->coefficients[i] = reserve(out, FSL_USE_STATISTICS,
                                            matrix_bytes(FSL_NORM_ROWS, graph->layers[i].shape.channels));
-    reserve_batch(out, graph, batch);
+    reserve_batch(out, graph, share);
     return true;
 }
 

@@ -148,7 +148,7 @@ bool fsl_plan_summarize(fsl_plan_summary *out, const fsl_plan *plan, fsl_costs *
     if (!ok) return false;
 
     add_resident(out, plan);
-    add_shelves(out, program, (size_t)plan->batch.images);
+    add_shelves(out, program, (size_t)plan->share.images);
     add_scratch(out, program);
     out->unused_bytes = plan->peak_bytes;
     for (fsl_use use = 0; use < FSL_USE_COUNT; use++)

@@ -49,9 +49,9 @@ fsl_traffic fsl_plan_traffic(const fsl_plan *plan, const fsl_costs *costs)
     fsl_traffic traffic = {0};
     for (const fsl_pass *pass = program->passes; pass < program->passes + program->pass_count; pass++)
         for (int i = pass->body_begin; i < pass->body_end; i++)
-            add_instruction(&traffic, program->step, &pass->instructions[i], (size_t)plan->batch.images);
+            add_instruction(&traffic, program->step, &pass->instructions[i], (size_t)plan->share.images);
     if (program->step->trains) {
-        add(&traffic, fsl_head_needs_of(program->step, plan->batch, costs).moved_bytes, false);
+        add(&traffic, fsl_head_needs_of(program->step, plan->share.whole, costs).moved_bytes, false);
         add_optimizer(&traffic, plan);
     }
     return traffic;

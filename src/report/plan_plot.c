@@ -63,7 +63,7 @@ static void draw_resident(plot *p)
 /* The images' shelves are drawn as one, so that a value's box holds it for the whole batch. */
 static void draw_shelves(plot *p)
 {
-    size_t images = (size_t)p->plan->batch.images;
+    size_t images = (size_t)p->plan->share.images;
     for (int i = 0; i < p->program->shelf_count; i++) {
         fsl_span span = p->program->shelf[i];
         span.offset = p->plan->resident.bytes + span.offset * images;
@@ -78,7 +78,7 @@ static void draw_scratch(plot *p, int index)
     double width = p->axes.x.high / p->program->pass_count / pass->instruction_count;
     for (int i = 0; i < pass->buffer_count; i++) {
         fsl_span span = pass->buffers[i];
-        span.offset += p->plan->resident.bytes + p->program->shelf_bytes * (size_t)p->plan->batch.images;
+        span.offset += p->plan->resident.bytes + p->program->shelf_bytes * (size_t)p->plan->share.images;
         draw_box(p, span, index + span.first * width, index + (span.last + 1) * width);
     }
 }

@@ -50,7 +50,7 @@ void fsl_print_schedule(FILE *stream, const fsl_plan *plan, const fsl_plan_summa
     const fsl_program *program = fsl_plan_main_program(plan);
     const fsl_node *node = summary->scratch_peak_node;
     const char *layer = plan->graph->layers[node->layer].name, *doing = fsl_node_definition(node->kind)->name;
-    if (program->pass_count == 1 && summary->least_chunk == plan->batch.images) {
+    if (program->pass_count == 1 && summary->least_chunk == plan->share.images) {
         fprintf(stream, "The whole batch runs at once, and memory peaks at the %s of %s.\n", doing, layer);
     } else {
         fprintf(stream, "A step is %d passes, in chunks of %d", program->pass_count, summary->least_chunk);

@@ -1,6 +1,7 @@
 file(GLOB heads CONFIGURE_DEPENDS heads/*.c)
 add_library(fsl_runtime STATIC
   ${heads}
+  exchange.c
   executor.c
   gradients.c
   guards.c

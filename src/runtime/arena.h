@@ -62,7 +62,7 @@ static inline char *fsl_arena_shelf(const fsl_arena *arena)
 
 static inline char *fsl_arena_scratch(const fsl_arena *arena, const fsl_program *program)
 {
-    return fsl_arena_shelf(arena) + (size_t)arena->plan->batch.images * program->shelf_bytes;
+    return fsl_arena_shelf(arena) + (size_t)arena->plan->share.images * program->shelf_bytes;
 }
 
 #endif

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/numbers.h"
+#include "runtime/exchange.h"
 #include "runtime/gradients.h"
 #include "runtime/guards.h"
 #include "runtime/head_step.h"
@@ -37,7 +38,8 @@ static void *scratch(const call *c, fsl_operand operand)
 static fsl_images feature_rows(const call *c, size_t offset)
 {
     int64_t width = c->graph->feature_width;
-    return (fsl_images){fsl_arena_floats(c->arena, offset) + c->first_image * width, width, FSL_FLOAT32};
+    int row = (c->program->step->trains ? c->arena->plan->share.first : 0) + c->first_image;
+    return (fsl_images){fsl_arena_floats(c->arena, offset) + row * width, width, FSL_FLOAT32};
 }
 
 static fsl_images images_at(const call *c, fsl_operand operand, int value)
@@ -54,7 +56,7 @@ static fsl_images images_at(const call *c, fsl_operand operand, int value)
     const fsl_program *program = c->program;
     size_t offset = program->shelf[operand.buffer].offset;
     if (program->layout == FSL_SHELF_BY_VALUE) {
-        images.data = fsl_arena_shelf(c->arena) + (size_t)c->arena->plan->batch.images * offset;
+        images.data = fsl_arena_shelf(c->arena) + (size_t)c->arena->plan->share.images * offset;
         return fsl_images_from(images, c->first_image * images.stride);
     }
     images.data = fsl_arena_shelf(c->arena) + (size_t)c->first_image * program->shelf_bytes + offset;
@@ -257,7 +259,7 @@ static void report_values(const call *c)
 
 static int64_t values_per_channel(const fsl_arena *arena, fsl_shape shape)
 {
-    return (int64_t)arena->plan->batch.images * shape.height * shape.width;
+    return (int64_t)arena->plan->share.whole.images * shape.height * shape.width;
 }
 
 /* From the batch's sums, or if those are NULL from the running statistics. */
@@ -275,6 +277,11 @@ static bool set_coefficients(const fsl_arena *arena, int layer, const void *sums
                                     .epsilon = FSL_NORM_EPSILON,
                                     .momentum = FSL_NORM_MOMENTUM};
     return arena->backend->kernels->finish_moments(arena->backend, &args, err);
+}
+
+static bool exchange(const call *c, void *part)
+{
+    return fsl_exchange_reduction(c->arena, c->node, part, c->err);
 }
 
 static bool finish_sums(const call *c)
@@ -296,19 +303,23 @@ static bool finish_weight_grad(const call *c)
 {
     fsl_conv_pack_args args = {problem_of(c), scratch(c, c->instruction->state),
                                scratch(c, c->instruction->workspace)};
-    return (!args.plain || KERNEL(c, conv_finish, &args)) &&
-           fsl_take_gradient(c->arena, c->graph->layers[c->node->layer].parameters[FSL_ROLE_WEIGHT],
-                             args.plain ? args.plain : args.packed, c->err);
+    float *gradient = args.plain ? args.plain : args.packed;
+    return (!args.plain || KERNEL(c, conv_finish, &args)) && exchange(c, gradient) &&
+           fsl_take_gradient(c->arena, c->graph->layers[c->node->layer].parameters[FSL_ROLE_WEIGHT], gradient,
+                             c->err);
 }
 
 static bool finish(const call *c)
 {
+    void *state = scratch(c, c->instruction->state);
     switch (c->node->kind) {
     case FSL_NODE_MOMENTS:
-        return set_coefficients(c->arena, c->node->norm, scratch(c, c->instruction->state), c->err);
-    case FSL_NODE_HEAD: return fsl_head_train(c->arena, scratch(c, c->instruction->workspace), c->err);
+        return exchange(c, state) && set_coefficients(c->arena, c->node->norm, state, c->err);
+    case FSL_NODE_HEAD:
+        return exchange(c, fsl_arena_floats(c->arena, c->arena->plan->resident.features)) &&
+               fsl_head_train(c->arena, scratch(c, c->instruction->workspace), c->err);
     case FSL_NODE_WEIGHT_GRAD: return finish_weight_grad(c);
-    default: return finish_sums(c);
+    default: return exchange(c, state) && finish_sums(c);
     }
 }
 
@@ -351,7 +362,7 @@ static bool execute_pass(call c, int images)
     c.images = pass->chunk;
     if (!execute_range(c, 0, pass->body_begin, false)) return false;
     for (call chunk = c; chunk.first_image < images; chunk.first_image += pass->chunk) {
-        chunk.images = FSL_MIN(pass->chunk, c.arena->plan->batch.images - chunk.first_image);
+        chunk.images = FSL_MIN(pass->chunk, c.arena->plan->share.images - chunk.first_image);
         if (!execute_range(chunk, pass->body_begin, pass->body_end, chunk.first_image + pass->chunk < images))
             return false;
     }
@@ -384,7 +395,7 @@ bool fsl_executor_run(const fsl_executor *executor, const fsl_program *program, 
 
 static bool build_convolution(call c)
 {
-    int sizes[] = {c.pass->chunk, c.arena->plan->batch.images % c.pass->chunk};
+    int sizes[] = {c.pass->chunk, c.arena->plan->share.images % c.pass->chunk};
     for (size_t i = 0; i < FSL_COUNT(sizes) && sizes[i]; i++) {
         c.images = sizes[i];
         fsl_conv_problem problem = problem_of(&c);

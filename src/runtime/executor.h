@@ -24,7 +24,7 @@ typedef struct {
 /* Has the back end build each convolution that the program calls. */
 bool fsl_executor_build(const fsl_executor *executor, const fsl_program *program, fsl_error *err);
 
-/* Runs the chunks that hold the first `images` of the batch. */
+/* Runs the chunks that hold the first `images` of this process's share. */
 bool fsl_executor_run(const fsl_executor *executor, const fsl_program *program, int images, fsl_error *err);
 
 #endif

@@ -55,7 +55,7 @@ typedef struct {
 
 static pieces pieces_of(const fsl_arena *arena, const fsl_program *program, size_t offset, size_t bytes)
 {
-    int images = arena->plan->batch.images;
+    int images = arena->plan->share.images;
     if (program->layout == FSL_SHELF_BY_IMAGE)
         return (pieces){fsl_arena_shelf(arena) + offset, bytes, program->shelf_bytes, images};
     return (pieces){fsl_arena_shelf(arena) + images * offset, images * bytes, 0, 1};

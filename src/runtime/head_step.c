@@ -71,14 +71,14 @@ fsl_head_needs fsl_head_rehearse(const fsl_head_task *task)
 static fsl_head_step step_in(const fsl_arena *arena)
 {
     const fsl_plan *plan = arena->plan;
-    fsl_head_step step = {
-        .task = fsl_head_task_of(fsl_plan_main_program(plan)->step, plan->batch, &arena->backend->costs),
-        .backend = arena->backend,
-        .options = arena->options,
-        .features = fsl_arena_floats(arena, plan->resident.features),
-        .feature_grads = fsl_arena_floats(arena, plan->resident.feature_grads),
-        .logits = fsl_arena_floats(arena, plan->resident.logits),
-        .arena = arena};
+    fsl_head_step step = {.task = fsl_head_task_of(fsl_plan_main_program(plan)->step, plan->share.whole,
+                                                   &arena->backend->costs),
+                          .backend = arena->backend,
+                          .options = arena->options,
+                          .features = fsl_arena_floats(arena, plan->resident.features),
+                          .feature_grads = fsl_arena_floats(arena, plan->resident.feature_grads),
+                          .logits = fsl_arena_floats(arena, plan->resident.logits),
+                          .arena = arena};
     for (fsl_role role = 0; role < FSL_ROLE_COUNT; role++)
         step.parameters[role] = fsl_arena_parameter(arena, plan->graph->classifier[role], FSL_SLOT_VALUE);
     return step;

@@ -27,6 +27,7 @@ bool fsl_network_create(fsl_network **out, const fsl_plan *plan, fsl_backend *ba
                         const fsl_network_options *options, fsl_error *err)
 {
     *out = NULL;
+    assert(plan->share.ranks == fsl_group_process(backend->group).ranks);
     fsl_network *net = fsl_calloc(1, sizeof *net, err);
     if (!net) return false;
     net->executor.arena = (fsl_arena){.plan = plan,
@@ -60,7 +61,17 @@ const fsl_graph *fsl_network_graph(const fsl_network *net)
 
 fsl_batch_shape fsl_network_batch(const fsl_network *net)
 {
-    return net->executor.arena.plan->batch;
+    return net->executor.arena.plan->share.whole;
+}
+
+fsl_batch_share fsl_network_share(const fsl_network *net)
+{
+    return net->executor.arena.plan->share;
+}
+
+fsl_group *fsl_network_group(const fsl_network *net)
+{
+    return net->executor.arena.backend->group;
 }
 
 int fsl_network_slots(const fsl_network *net, int parameter)
@@ -86,8 +97,9 @@ bool fsl_network_start_step(fsl_network *net, const fsl_optimizer *optimizer, fs
     arena->optimizer.step -= net->loss_scale.skipped_steps;
     arena->input_slot = net->next_slot;
     net->next_slot = (net->next_slot + 1) % plan->resident.input_slots;
-    return arena->backend->await_staged(arena->backend, err) &&
-           fsl_replay_step(&net->replay, &net->executor, err);
+    fsl_backend *be = arena->backend;
+    return fsl_group_agree(be->group, be->await_staged(be, err), err) &&
+           (fsl_replay_step(&net->replay, &net->executor, err) || fsl_group_break_off(be->group, err));
 }
 
 static bool download(const fsl_arena *arena, void *to, size_t offset, size_t bytes, fsl_error *err)
@@ -113,7 +125,8 @@ bool fsl_network_set_loss_scale(fsl_network *net, fsl_loss_scale state, fsl_erro
 bool fsl_network_finish_step(fsl_network *net, fsl_score *score, fsl_error *err)
 {
     const fsl_arena *arena = &net->executor.arena;
-    if (!download(arena, score, arena->plan->resident.score, sizeof *score, err)) return false;
+    if (!download(arena, score, arena->plan->resident.score, sizeof *score, err))
+        return fsl_group_break_off(arena->backend->group, err);
     if (!isfinite(score->loss)) return true;
     bool overflowed = score->overflowed != 0;
     fsl_loss_scale next = net->loss_scale;
@@ -129,7 +142,7 @@ bool fsl_network_embed(fsl_network *net, const uint8_t *pixels, int count, float
     fsl_arena *arena = &net->executor.arena;
     const fsl_plan *plan = arena->plan;
     const fsl_resident *resident = &plan->resident;
-    assert(count > 0 && count <= plan->batch.images && (!logits || plan->graph->classes));
+    assert(count > 0 && count <= plan->share.images && (!logits || plan->graph->classes));
 
     /* A chunk is always run whole, on whatever pixels follow these, so that its call size never changes. */
     size_t rows = (size_t)count, row_bytes = rows * sizeof(float);

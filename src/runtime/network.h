@@ -21,8 +21,16 @@ void fsl_network_free(fsl_network *net);
 
 const fsl_graph *fsl_network_graph(const fsl_network *net);
 
-/* A step's batch. Its `images` is also the most that one fsl_network_embed takes. */
+/* A step's batch, and this process's share of it, which is also the most that one fsl_network_embed takes. */
 fsl_batch_shape fsl_network_batch(const fsl_network *net);
+fsl_batch_share fsl_network_share(const fsl_network *net);
+
+/* The processes that train it together, each with a network of its own; NULL for one alone. */
+fsl_group *fsl_network_group(const fsl_network *net);
+
+/* Gives every process the leader's parameters, without the optimiser's state. *changed says whether that
+ * changed any of this one's. */
+bool fsl_network_follow_leader(fsl_network *net, bool *changed, fsl_error *err);
 
 /* Draws every parameter as PyTorch would, each from the seed and its own name. */
 bool fsl_network_initialize(fsl_network *net, uint64_t seed, fsl_error *err);
@@ -37,8 +45,9 @@ bool fsl_network_write(fsl_network *net, int parameter, fsl_slot slot, float *va
 /* A step is load, start, finish. The next batch may be loaded between start and finish, which on a GPU
  * overlaps the upload with the step, but not if fsl_network_embed is to be called before its own start.
  *
- * `pixels` is [images][height][width][channels], and `labels` has one entry for each scored image: each
- * query of an episode, or each image of a batch. Both are free on return. */
+ * `pixels` is [images][height][width][channels] of this process's share. `labels` is of the whole batch, with
+ * one entry for each scored image: each query of an episode, or each image of a batch. Both are free on
+ * return. */
 bool fsl_network_load_batch(fsl_network *net, const uint8_t *pixels, const int32_t *labels, fsl_error *err);
 bool fsl_network_start_step(fsl_network *net, const fsl_optimizer *optimizer, fsl_error *err);
 

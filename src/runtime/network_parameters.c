@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/random.h"
 #include "runtime/network_state.h"
 
@@ -72,6 +73,27 @@ bool fsl_network_initialize(fsl_network *net, uint64_t seed, fsl_error *err)
     bool ok = values != NULL;
     for (int i = 0; ok && i < graph->parameter_count; i++) {
         draw(graph, &graph->parameters[i], seed, values);
+        ok = fsl_network_write(net, i, FSL_SLOT_VALUE, values, err);
+    }
+    free(values);
+    return ok;
+}
+
+bool fsl_network_follow_leader(fsl_network *net, bool *changed, fsl_error *err)
+{
+    const fsl_graph *graph = fsl_network_graph(net);
+    fsl_group *group = fsl_network_group(net);
+    *changed = false;
+    if (!group) return true;
+    float *values = fsl_calloc(fsl_graph_largest_parameter(graph), sizeof *values, err);
+    bool ok = values != NULL;
+    for (int i = 0; ok && i < graph->parameter_count; i++) {
+        size_t bytes = graph->parameters[i].count * sizeof *values;
+        ok = fsl_network_read(net, i, FSL_SLOT_VALUE, values, err);
+        uint64_t own = fsl_hash_bytes(0, values, bytes);
+        ok = ok && fsl_group_broadcast(group, values, bytes, err);
+        if (!ok || fsl_hash_bytes(0, values, bytes) == own) continue;
+        *changed = true;
         ok = fsl_network_write(net, i, FSL_SLOT_VALUE, values, err);
     }
     free(values);

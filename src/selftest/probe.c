@@ -108,8 +108,9 @@ bool fsl_probe_open(fsl_probe *out, fsl_backend *backend, const fsl_plan *plan, 
     *out = (fsl_probe){0};
     return fsl_network_create(&out->net, plan, backend, &options, err) &&
            fsl_network_set_loss_scale(out->net, (fsl_loss_scale){.scale = loss_scale}, err) &&
-           (out->pixels = fsl_calloc(plan->batch.images, fsl_shape_elements(graph->layers[0].shape), err)) &&
-           (out->labels = fsl_calloc(plan->batch.images, sizeof *out->labels, err)) &&
+           (out->pixels =
+                fsl_calloc(plan->share.whole.images, fsl_shape_elements(graph->layers[0].shape), err)) &&
+           (out->labels = fsl_calloc(plan->share.whole.images, sizeof *out->labels, err)) &&
            (out->tensor = fsl_calloc(fsl_graph_largest_parameter(graph), sizeof *out->tensor, err)) &&
            fsl_snapshot_create(&out->state, graph, err);
 }

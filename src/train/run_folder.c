@@ -83,15 +83,26 @@ static bool refuse_run(const fsl_run_folder *folder, fsl_error *err)
     return true;
 }
 
+static bool name_files(fsl_run_folder *folder, fsl_error *err)
+{
+    for (int file = 0; file < FSL_RUN_FILE_COUNT; file++)
+        if (!(folder->files[file] = fsl_path_join(folder->path, fsl_run_file_name(file), err))) return false;
+    return true;
+}
+
+bool fsl_run_folder_name(fsl_run_folder *folder, const char *output, fsl_error *err)
+{
+    *folder = (fsl_run_folder){.path = fsl_strdup(output ? output : RUNS, err)};
+    return folder->path && name_files(folder, err);
+}
+
 bool fsl_run_folder_open(fsl_run_folder *folder, const char *output, bool resume, fsl_error *err)
 {
     *folder = (fsl_run_folder){0};
     if (resume && !output)
         return fsl_reject(err, "--resume needs the run's folder; name it with --set output=FOLDER");
-    if (!(output ? create_named(folder, output, err) : create_new(folder, err))) return false;
-    for (int file = 0; file < FSL_RUN_FILE_COUNT; file++)
-        if (!(folder->files[file] = fsl_path_join(folder->path, fsl_run_file_name(file), err))) return false;
-    return take_lock(folder, err) && (resume || refuse_run(folder, err));
+    return (output ? create_named(folder, output, err) : create_new(folder, err)) &&
+           name_files(folder, err) && take_lock(folder, err) && (resume || refuse_run(folder, err));
 }
 
 static bool put_aside(const char *path, const char *why, fsl_error *err)

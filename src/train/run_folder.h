@@ -29,6 +29,9 @@ typedef struct {
  * written. One that holds a run is refused unless `resume`. Close *folder whether or not this succeeds. */
 bool fsl_run_folder_open(fsl_run_folder *folder, const char *output, bool resume, fsl_error *err);
 
+/* Only the paths, for a process that may read the folder while another holds it. Close *folder likewise. */
+bool fsl_run_folder_name(fsl_run_folder *folder, const char *output, fsl_error *err);
+
 /* Just before training: writes config.yaml, and puts aside what the run would otherwise overwrite.
  * `saved_config_text` is the checkpoint's, or NULL for a run that starts anew. */
 bool fsl_run_folder_begin(const fsl_run_folder *folder, const char *config_text,

@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/numbers.h"
-#include "data/hash.h"
 
 #define FIRST_LINE "# fsltrain's record of a run's data, format 1: set, class, file, bytes, checksum"
 #define SOURCE_LINE "# the test set's source: "

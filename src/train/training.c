@@ -17,7 +17,9 @@ typedef struct {
     fsl_training_result *result;
     fsl_training_state state;
     fsl_loader *loader;
-    fsl_metrics *metrics;
+    fsl_group *group;
+    fsl_metrics *metrics; /* NULL unless this process writes */
+    int32_t *labels;      /* of the whole batch */
     uint8_t *probe_image; /* a copy, since a batch that fails to load leaves none */
     float *probe_features;
 
@@ -51,6 +53,7 @@ static bool save(trainer *t, fsl_error *err)
     const fsl_training *job = t->job;
     fsl_training_state *state = &t->state;
     if (isnan(state->best_accuracy)) state->best_step = state->last.step;
+    if (!t->metrics) return true;
     if (!fsl_metrics_sync(t->metrics, err) ||
         !fsl_checkpoint_save(job->net, job->paths.checkpoint, state, &job->notes, err))
         return false;
@@ -104,22 +107,34 @@ static bool close_step(trainer *t, bool must_save, fsl_error *err)
     const fsl_metrics_row *last = &t->state.last;
     bool milestone = is_milestone(t->job, last->step);
     if (milestone && t->job->validate && isnan(last->val_accuracy) && !validate(t, err)) return false;
-    if (last->step && !fsl_metrics_add(t->metrics, last, err)) return false;
-    t->stopping = t->stopping || !fsl_may_go_on(t->job->monitor, &t->stop_reason);
+    if (last->step && t->metrics && !fsl_metrics_add(t->metrics, last, err)) return false;
+    bool goes_on = !t->stopping && fsl_may_go_on(t->job->monitor, &t->stop_reason);
+    t->stopping = !fsl_group_agree(t->group, goes_on, &t->stop_reason);
     /* This may overwrite a staged batch, which a run that is stopping no longer needs. */
     if (t->stopping && !milestone && t->steps_taken && !probe_weights(t, err)) return false;
     return !(must_save || milestone || t->stopping) || save(t, err);
 }
 
-/* An unreadable image only sets `stopping`. */
-static bool load_batch(trainer *t, fsl_error *err)
+/* Every process runs the head on the whole batch, so it needs the labels of the others' images too. */
+static const int32_t *all_labels(const trainer *t, const fsl_batch *own, int index)
+{
+    fsl_batch_share share = fsl_network_share(t->job->net);
+    if (share.ranks == 1) return own->labels;
+    for (int place = 0; place < share.whole.images; place++)
+        t->labels[place] = fsl_sampler_label(&t->job->loading.sampler, t->job->set, index, place);
+    return t->labels;
+}
+
+/* The batch that follows `steps_before` steps. An unreadable image only sets `stopping`. */
+static bool load_batch(trainer *t, int steps_before, fsl_error *err)
 {
     fsl_batch batch;
     t->stopping = !fsl_loader_next(t->loader, &batch, &t->stop_reason);
     if (t->stopping) return true;
     memcpy(t->probe_image, batch.pixels, image_bytes(t->job->net));
     fsl_batch_shape shape = fsl_network_batch(t->job->net);
-    const int32_t *scored_labels = batch.labels + (shape.images - fsl_batch_scored_images(shape));
+    const int32_t *scored_labels =
+        all_labels(t, &batch, steps_before) + (shape.images - fsl_batch_scored_images(shape));
     t->batch_loaded = true;
     return fsl_network_load_batch(t->job->net, batch.pixels, scored_labels, err);
 }
@@ -134,7 +149,7 @@ static bool take_step(trainer *t, fsl_error *err)
     t->batch_loaded = false;
     if (!fsl_network_start_step(job->net, &optimizer, err)) return false;
     /* On a GPU this upload overlaps the step. At a milestone, evaluation needs the input's place. */
-    if (!is_milestone(job, step) && !load_batch(t, err)) return false;
+    if (!is_milestone(job, step) && !load_batch(t, step, err)) return false;
     fsl_score score;
     if (!fsl_network_finish_step(job->net, &score, err)) return false;
     if (!isfinite(score.loss)) return diverged("the loss is", step, err);
@@ -195,7 +210,7 @@ static bool run_steps(trainer *t, fsl_error *err)
 {
     while (!t->stopping && t->state.last.step < t->job->schedule.steps) {
         double started = fsl_now(), waited = fsl_loader_waited(t->loader);
-        if (!t->batch_loaded && !load_batch(t, err)) return false;
+        if (!t->batch_loaded && !load_batch(t, t->state.last.step, err)) return false;
         if (!t->batch_loaded) break; /* only just after a save, so nothing is lost */
         if (!take_step(t, err) || !blend_after_last_step(t, err)) return false;
         account_step(t, fsl_now() - started, fsl_loader_waited(t->loader) - waited);
@@ -214,10 +229,13 @@ static bool start(trainer *t, fsl_error *err)
     loading.first_batch = step;
     t->probe_features = fsl_calloc(fsl_network_graph(job->net)->feature_width, sizeof(float), err);
     t->probe_image = t->probe_features ? fsl_calloc(image_bytes(job->net), 1, err) : NULL;
+    t->labels =
+        t->probe_image ? fsl_calloc(fsl_network_batch(job->net).images, sizeof *t->labels, err) : NULL;
     /* Saving at once shows a disk that is too small before any work is done, and leaves good weights
      * whatever the first steps do. */
-    if (!t->probe_image || !fsl_loader_start(&t->loader, job->set, &loading, err) ||
-        !fsl_metrics_open(&t->metrics, job->paths.metrics, step, job->schedule.steps, err) ||
+    if (!t->labels || !fsl_loader_start(&t->loader, job->set, &loading, err) ||
+        (fsl_group_leads(t->group) &&
+         !fsl_metrics_open(&t->metrics, job->paths.metrics, step, job->schedule.steps, err)) ||
         !close_step(t, true, err))
         return false;
     t->progress = fsl_progress_start(job->monitor, "train", "step", step, job->schedule.steps);
@@ -233,6 +251,7 @@ bool fsl_train(fsl_training_result *result, const fsl_training *training, const 
     trainer *t = fsl_calloc(1, sizeof *t, err);
     if (!t) return false;
     t->job = training;
+    t->group = fsl_network_group(training->net);
     t->result = result;
     t->state = result->state;
     bool ok = start(t, err) && run_steps(t, err);
@@ -242,6 +261,7 @@ bool fsl_train(fsl_training_result *result, const fsl_training *training, const 
     result->wait_share = t->timed_seconds > 0 ? t->waited_seconds / t->timed_seconds : NAN;
     fsl_metrics_close(t->metrics);
     fsl_loader_free(t->loader);
+    free(t->labels);
     free(t->probe_image);
     free(t->probe_features);
     free(t);

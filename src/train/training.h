@@ -43,7 +43,8 @@ typedef struct {
 
 /* Trains from `resumed`, or from the start if that is NULL, to the schedule's last step. The network ends
  * with the last weights, which need not be the best. An unreadable image, or the monitor's request
- * to stop, is reported after the work so far is saved. *result is set on failure too. */
+ * to stop, is reported after the work so far is saved. *result is set on failure too. Of several
+ * processes, all stop at the same step, and the leader alone writes. */
 bool fsl_train(fsl_training_result *result, const fsl_training *training, const fsl_training_state *resumed,
                fsl_error *err);
 

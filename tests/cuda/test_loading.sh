@@ -58,7 +58,7 @@ test_a_missing_module_is_an_error() {
 fingerprint() {
     cat >fingerprint.cmake <<EOF
 cmake_minimum_required(VERSION 3.20)
-include("$FSL_SOURCE/src/backend/cuda/fingerprint.cmake")
+include("$FSL_SOURCE/src/base/fingerprint.cmake")
 fsl_fingerprint(hash paths "$PWD/src" backend/cuda/module.h)
 message("\${hash}")
 EOF
@@ -70,7 +70,7 @@ test_any_change_to_a_shared_header_changes_the_fingerprint() {
     cp -r "$FSL_SOURCE/src" .
     local last header
     last=$(fingerprint)
-    has "$BUILD/src/backend/cuda/generated/module_fingerprint.h" "0x$last"
+    has "$BUILD/src/backend/cuda/generated/cuda_fingerprint.h" "0x$last"
     cc -MM -Isrc src/backend/cuda/module.h | grep -o 'src/[^ ]*' | sort -u >headers
     has headers base/error.h
     while read -r header; do

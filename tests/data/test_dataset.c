@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "data/dataset.h"
-#include "data/hash.h"
 #include "data/overlap.h"
 #include "data/split.h"
 #include "index_text.h"

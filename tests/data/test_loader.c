@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "data/hash.h"
+#include "base/hash.h"
 #include "data/loader.h"
 #include "data/preview.h"
 #include "pictures.h"

@@ -68,7 +68,8 @@ TEST(a_gpus_pinned_batches_must_fit_in_the_hosts_memory)
     save_weights("output=run", "data.image_size=4");
     open_to_score(&job, "run");
     REQUIRE_OK(fsl_job_plan(&job, &err));
-    size_t on_cpu = job.host_bytes, pinned = (size_t)job.plan->batch.images * (4 * 4 * 3 + sizeof(int32_t));
+    size_t on_cpu = job.host_bytes,
+           pinned = (size_t)job.plan->share.whole.images * (4 * 4 * 3 + sizeof(int32_t));
     fsl_job_unplan(&job);
 
     job.backend->host_memory = false; /* which is all that the job knows of a GPU */

@@ -21,17 +21,19 @@ test_the_archive_trains_wherever_it_is_unpacked() {
     trains_from "$PWD/some place"
     FSLTRAIN="some place/share/fsltrain/data/fetch.sh" exits 1 omniglot --from .
     has stderr images_background.zip
-    [[ $(find . -name '*.so' | wc -l) -le 1 ]] || fail "more than the CUDA module is installed"
+    [[ -z $(find . -name '*.so' ! -name libfsltrain-cuda.so ! -name libfsltrain-mpi.so) ]] ||
+        fail "more than the two modules is installed"
     [[ $("some place/bin/fsltrain" --version) == "$("$FSLTRAIN" --version)" ]] || fail "it does not find what the build finds"
 }
 
-test_the_deb_names_its_libraries_and_needs_no_cuda() {
+test_the_deb_names_its_libraries_and_needs_neither_cuda_nor_mpi() {
     dpkg-deb --field "$packages"/fsltrain_*.deb Depends >depends
     local library
     for library in libgif libjansson libjpeg libpng libtiff libutf8proc libwebp libyaml libzip; do
         has depends $library
     done
     lacks depends cud
+    lacks depends mpi
     lacks depends libheif
     dpkg-deb --extract "$packages"/fsltrain_*.deb root
     trains_from "$PWD/root/usr"

@@ -173,7 +173,7 @@ TEST(a_budget_holds_and_a_larger_one_is_never_slower)
 
 static size_t training_bytes(const fsl_plan *plan)
 {
-    return plan->resident.bytes + (size_t)plan->batch.images * plan->training.shelf_bytes +
+    return plan->resident.bytes + (size_t)plan->share.whole.images * plan->training.shelf_bytes +
            plan->training.scratch_bytes;
 }
 

@@ -1,9 +1,10 @@
 /* Trains a few steps and writes all that test_training.py needs to repeat them in PyTorch.
  *
- *     dump_steps STEPS PLAN[,PLAN...] sound|faulty KEY=VALUE...
+ *     dump_steps STEPS PLAN[,PLAN...] sound|faulty|local_statistics KEY=VALUE...
  *
  * A PLAN is a plan's name, or `between` for a budget between those of min and fast. The output is a series
- * of records: a line with a name and a count, then that many floats. */
+ * of records: a line with a name and a count, then that many floats. With distributed=true, the first
+ * process writes them. */
 #include <string.h>
 
 #include "base/alloc.h"
@@ -11,7 +12,9 @@
 #include "base/random.h"
 #include "graph/step_nodes.h"
 #include "job/job.h"
+#include "job/sharing.h"
 #include "plan/planner.h"
+#include "ranks/join.h"
 #include "runtime/network_state.h"
 
 /* Room in `scratch` for an image twice over, with its channels padded and its map. */
@@ -32,14 +35,16 @@ typedef struct {
 static const fsl_kernels *sound_kernels;
 
 static bool (*true_conv_cost)(fsl_costs *, fsl_conv_cost *, const fsl_conv_problem *, fsl_error *);
-static int batch_size;
+static int own_images, whole_images;
+static fsl_group *group;
+static bool is_sound;
 
 /* Steers the planner towards ragged last chunks, whatever the device's own model says. */
 static bool dislike_even_chunks(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem,
                                 fsl_error *err)
 {
     if (!true_conv_cost(self, out, problem, err)) return false;
-    out->seconds *= batch_size % problem->images ? 1 : 10;
+    out->seconds *= own_images % problem->images ? 1 : 10;
     return true;
 }
 
@@ -51,8 +56,18 @@ static bool finish_norm_sums_wrongly(fsl_backend *be, const fsl_finish_norm_sums
     return sound_kernels->finish_norm_sums(be, &wrong, err);
 }
 
+/* As without SyncBatchNorm: each process takes its own images' statistics for the whole batch's. */
+static bool keep_sums_local(fsl_backend *be, void *sums, int channels, fsl_error *err)
+{
+    (void)err;
+    for (size_t i = 0; i < be->costs.sums_bytes(&be->costs, channels) / sizeof(double); i++)
+        ((double *)sums)[i] *= (double)whole_images / own_images;
+    return true;
+}
+
 static void put(const char *kind, const char *name, const float *values, size_t count)
 {
+    if (!fsl_group_leads(group)) return;
     printf("%s/%s %zu\n", kind, name, count);
     fwrite(values, sizeof *values, count, stdout);
 }
@@ -103,10 +118,10 @@ static void observe(void *context, const fsl_observation *seen)
     size_t count = fsl_shape_elements(node->shape),
            index = (size_t)(node - d->job.plan->training.step->nodes);
     for (int i = 0; i < seen->images && !d->failed; i++) {
-        size_t image = (size_t)seen->first_image + (size_t)i;
+        size_t image = (size_t)d->job.plan->share.first + (size_t)seen->first_image + (size_t)i;
         fetch(d, seen, i);
         uint64_t hash = hash_of(d->scratch, count),
-                 *first = &d->hashes[index * d->job.plan->batch.images + image];
+                 *first = &d->hashes[index * d->job.plan->share.whole.images + image];
         if (*first && *first != hash)
             d->failed =
                 !fsl_fail(&d->err, "the %s of %s changed when it was recomputed",
@@ -120,13 +135,14 @@ static void observe(void *context, const fsl_observation *seen)
 
 static size_t hash_count(const dump *d)
 {
-    return (size_t)d->job.graph->layer_count * FSL_MAX_NODES_PER_LAYER * (size_t)d->job.plan->batch.images;
+    return (size_t)d->job.graph->layer_count * FSL_MAX_NODES_PER_LAYER *
+           (size_t)d->job.plan->share.whole.images;
 }
 
 static bool allocate(dump *d)
 {
     const fsl_graph *graph = d->job.graph;
-    size_t images = (size_t)d->job.plan->batch.images, layers = (size_t)graph->layer_count, most = 0;
+    size_t images = (size_t)d->job.plan->share.whole.images, layers = (size_t)graph->layer_count, most = 0;
     d->outputs = fsl_calloc(layers, sizeof *d->outputs, &d->err);
     for (size_t i = 0; d->outputs && i < layers; i++) {
         const fsl_layer *layer = &graph->layers[i];
@@ -196,7 +212,7 @@ static bool write_start(dump *d)
 /* Each image has its own brightness, so that features differ by more than noise. */
 static void draw_batch(dump *d, int step)
 {
-    fsl_batch_shape batch = d->job.plan->batch;
+    fsl_batch_shape batch = d->job.plan->share.whole;
     size_t size = fsl_shape_elements(d->job.graph->layers[0].shape);
     fsl_random random = fsl_random_for(1, "batch", (uint64_t)step);
     for (size_t image = 0; image < (size_t)batch.images; image++) {
@@ -212,11 +228,44 @@ static void draw_batch(dump *d, int step)
     put("batch", "labels", d->scratch, (size_t)fsl_batch_scored_images(batch));
 }
 
+/* Fills in the other processes' rows, of `width` floats for each image of the batch. */
+static bool gather(dump *d, float *rows, size_t width)
+{
+    fsl_batch_share share = d->job.plan->share;
+    for (int image = 0; image < share.whole.images; image++)
+        if (image < share.first || image >= share.first + share.images)
+            memset(rows + image * width, 0, width * sizeof *rows);
+    return fsl_group_reduce(group, rows, share.whole.images * width, FSL_SUM_FLOATS, &d->err);
+}
+
+/* Of all images but the last, so that evaluation has a short batch. */
+static bool put_features(dump *d)
+{
+    fsl_batch_share share = d->job.plan->share;
+    size_t width = (size_t)d->job.graph->feature_width,
+           size = fsl_shape_elements(d->job.graph->layers[0].shape);
+    int images = share.whole.images - 1, own = FSL_MIN(share.images, images - share.first);
+    if (!fsl_network_embed(d->job.network, d->pixels + share.first * size, own,
+                           d->scratch + share.first * width, NULL, &d->err) ||
+        !gather(d, d->scratch, width))
+        return false;
+    put("evaluation", "features", d->scratch, (size_t)images * width);
+    return true;
+}
+
+/* The first process speaks for all, so they must have ended with the same bits. */
+static bool require_same_weights(dump *d)
+{
+    bool changed;
+    return fsl_network_follow_leader(d->job.network, &changed, &d->err) &&
+           (!changed || fsl_fail(&d->err, "the weights differ from those of process 0"));
+}
+
 static bool train_step(dump *d, int step)
 {
     const fsl_config *config = &d->job.config;
     const fsl_graph *graph = d->job.graph;
-    size_t images = (size_t)d->job.plan->batch.images;
+    size_t images = (size_t)d->job.plan->share.whole.images;
     fsl_optimizer optimizer = {config->train.optimizer,
                                config->train.lr,
                                config->train.momentum,
@@ -226,9 +275,11 @@ static bool train_step(dump *d, int step)
                                step};
     fsl_score score;
     draw_batch(d, step);
+    const uint8_t *own_pixels =
+        d->pixels + d->job.plan->share.first * fsl_shape_elements(graph->layers[0].shape);
     do { /* a step that overflows is tried again with the lower scale */
         memset(d->hashes, 0, hash_count(d) * sizeof *d->hashes);
-        if (!fsl_network_load_batch(d->job.network, d->pixels, d->labels, &d->err) ||
+        if (!fsl_network_load_batch(d->job.network, own_pixels, d->labels, &d->err) ||
             !fsl_network_start_step(d->job.network, &optimizer, &d->err) ||
             !fsl_network_finish_step(d->job.network, &score, &d->err) || d->failed)
             return false;
@@ -236,9 +287,10 @@ static bool train_step(dump *d, int step)
     for (int i = 0; i < graph->layer_count; i++) {
         const fsl_layer *layer = &graph->layers[i];
         int kept = layer->op == FSL_OP_RELU ? i : layer->inputs[0];
-        if (layer->op == FSL_OP_RELU || layer->op == FSL_OP_MAX_POOL)
-            put("decision", layer->name, d->outputs[kept],
-                images * fsl_shape_elements(graph->layers[kept].shape));
+        if (layer->op != FSL_OP_RELU && layer->op != FSL_OP_MAX_POOL) continue;
+        size_t each = fsl_shape_elements(graph->layers[kept].shape);
+        if (!gather(d, d->outputs[kept], each)) return false;
+        put("decision", layer->name, d->outputs[kept], images * each);
     }
     put_number("loss", score.loss);
     return step > 1 || put_parameters(d, "first_moment", FSL_SLOT_FIRST_MOMENT);
@@ -246,7 +298,7 @@ static bool train_step(dump *d, int step)
 
 static bool choose_plan(dump *d, const char *name)
 {
-    fsl_batch_shape batch = d->job.plan->batch;
+    fsl_batch_shape batch = d->job.plan->share.whole;
     fsl_plan_request request = {.kind = FSL_PLAN_BUDGET};
     if (strcmp(name, "between") == 0) {
         if (!fsl_job_replan(&d->job, batch, (fsl_plan_request){.kind = FSL_PLAN_FAST}, &d->err)) return false;
@@ -267,7 +319,7 @@ static bool run_plan(dump *d, const char *name, int steps, bool first)
     const fsl_plan *plan = d->job.plan;
     int ragged = 0;
     for (int i = 0; i < plan->training.pass_count; i++)
-        ragged += plan->batch.images % plan->training.passes[i].chunk != 0;
+        ragged += plan->share.images % plan->training.passes[i].chunk != 0;
     put_number("ragged_passes", ragged);
     put_number("arithmetic_ratio", plan->arithmetic_ratio);
 
@@ -278,17 +330,22 @@ static bool run_plan(dump *d, const char *name, int steps, bool first)
     for (int step = 1; step <= steps; step++)
         if (!train_step(d, step)) return false;
     executor->observe = NULL;
+    put_number("skipped_steps", fsl_network_loss_scale(d->job.network).skipped_steps);
     put_number("recomputed_values", d->recomputed);
     d->recomputed = 0;
-    if (!put_parameters(d, "end", FSL_SLOT_VALUE) ||
-        !fsl_network_embed(d->job.network, d->pixels, plan->batch.images - 1, d->scratch, NULL, &d->err))
+    if (!put_parameters(d, "end", FSL_SLOT_VALUE) || !put_features(d) ||
+        (is_sound && !require_same_weights(d)))
         return false;
-    put("evaluation", "features", d->scratch,
-        (size_t)(plan->batch.images - 1) * (size_t)plan->graph->feature_width);
     put("done", name, d->scratch, 0);
     fsl_network_free(d->job.network);
     d->job.network = NULL;
     return true;
+}
+
+static void give_up(const fsl_error *why)
+{
+    fprintf(stderr, "%s\n", why->message);
+    abort();
 }
 
 int main(int argc, char **argv)
@@ -297,17 +354,23 @@ int main(int argc, char **argv)
     static fsl_kernels faulty;
     if (argc < 4) return FSL_BAD_INPUT;
     bool ok = fsl_job_create(&d.job, NULL, (const char *const *)argv + 4, (size_t)argc - 4, &d.err) &&
+              (!d.job.config.distributed ||
+               (fsl_group_join(&group, give_up, &d.err) && fsl_job_join(&d.job, group, &d.err))) &&
               fsl_job_open(&d.job, &(fsl_job_inputs){.purpose = FSL_JOB_FORECAST}, &d.err) &&
               fsl_job_plan(&d.job, &d.err) && allocate(&d);
     if (ok) {
         fsl_costs *costs = &d.job.backend->costs;
-        batch_size = d.job.plan->batch.images;
+        own_images = d.job.plan->share.images;
+        whole_images = d.job.plan->share.whole.images;
         true_conv_cost = costs->conv;
         costs->conv = dislike_even_chunks;
         fsl_planner_free(d.job.planner); /* it remembers the true costs */
         ok = fsl_planner_create(&d.job.planner, d.job.graph, costs, d.job.plan->resident.optimizer_slots,
                                 &d.err);
     }
+    if (ok) fsl_planner_share(d.job.planner, fsl_job_process(&d.job));
+    is_sound = strcmp(argv[3], "sound") == 0;
+    if (ok && strcmp(argv[3], "local_statistics") == 0) d.job.backend->sum_accumulators = keep_sums_local;
     if (ok && strcmp(argv[3], "faulty") == 0) {
         sound_kernels = d.job.backend->kernels;
         faulty = *sound_kernels;
@@ -316,6 +379,8 @@ int main(int argc, char **argv)
     }
     for (char *plan = strtok(argv[2], ","); ok && plan; plan = strtok(NULL, ","))
         ok = run_plan(&d, plan, (int)strtol(argv[1], NULL, 10), plan == argv[2]);
+    ok = fsl_group_agree(group, ok, &d.err);
     if (!ok) fprintf(stderr, "%s\n", d.err.message);
-    return ok ? FSL_OK : FSL_FAILED;
+    fflush(stdout);
+    return fsl_group_leave(group, ok ? FSL_OK : FSL_FAILED);
 }

@@ -15,6 +15,7 @@ from torch_networks import backbone, prototypical_logits  # noqa: E402
 
 BUILD = Path(os.environ.get("FSL_BUILD_DIR", ROOT / "build"))
 STAND_IN = BUILD / "tests/cuda/standin/standin.so"
+MPI_MODULE = BUILD / "libfsltrain-mpi.so"
 THOROUGH = "FSL_THOROUGH" in os.environ
 NEAR_TIE = 1e-3  # of the layer's root mean square
 PLANS = ("naive", "inplace", "reuse", "fast", "balanced", "between", "min")
@@ -38,6 +39,7 @@ class Case:
     steps: int = 3
     label_smoothing: float = 0
     precision: str = "float32"
+    ranks: int = 1
 
     @property
     def lr(self):
@@ -52,6 +54,7 @@ class Case:
     def settings(self):
         common = {
             "threads": 2,
+            "distributed": self.ranks > 1,
             "tf32": "false",
             "precision": self.precision,
             "model.name": self.model,
@@ -75,7 +78,8 @@ class Case:
 
     def __str__(self):
         frozen = ["frozen_bn"] * self.freeze_bn + ["frozen_layers"] * bool(self.freeze)
-        return "-".join([self.model, self.head, self.optimizer, self.precision, *frozen])
+        ranks = [f"{self.ranks}_ranks"] * (self.ranks > 1)
+        return "-".join([self.model, self.head, self.optimizer, self.precision, *frozen, *ranks])
 
 
 @dataclass
@@ -90,7 +94,15 @@ class Run:
 def dumped_runs(case, plans, device, fault="sound"):
     settings = [f"{key}={value}" for key, value in (case.settings() | {"device": device}).items()]
     command = [BUILD / "tests/pytorch/dump_steps", str(case.steps), ",".join(plans), fault, *settings]
-    environment = os.environ | {"FSLTRAIN_CUDA_MODULE": str(STAND_IN)}
+    if case.ranks > 1:
+        # Straight into the launcher's pipe, since it would take far longer to pass so much on.
+        past_launcher = ["sh", "-c", 'exec "$@" >/proc/$PPID/fd/1', "sh"]
+        command = [ROOT / "tests/ranks/launch.sh", "-n", str(case.ranks), *past_launcher, *command]
+    environment = os.environ | {
+        "FSLTRAIN_CUDA_MODULE": str(STAND_IN),
+        "FSLTRAIN_MPI_MODULE": str(MPI_MODULE),
+        "STANDIN_CARDS": str(case.ranks),
+    }
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         run, start = Run(), {}
         while line := process.stdout.readline():

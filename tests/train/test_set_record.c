@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "data/hash.h"
+#include "base/hash.h"
 #include "train/set_record.h"
 
 static fsl_class classes[] = {{.name = "100%41\tsure\n", .count = 2}};

@@ -1,10 +1,4 @@
-# The program needs this even where the module is not built, since it may be given one that was built elsewhere.
-include(fingerprint.cmake)
-fsl_fingerprint(fingerprint shared_headers ${PROJECT_SOURCE_DIR}/src backend/cuda/module.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared_headers})
-file(CONFIGURE OUTPUT generated/module_fingerprint.h CONTENT "#define FSL_CUDA_FINGERPRINT 0x${fingerprint}ULL\n")
-add_library(fsl_cuda_fingerprint INTERFACE)
-target_include_directories(fsl_cuda_fingerprint INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+fsl_add_fingerprint(cuda backend/cuda/module.h)
 target_link_libraries(fsl_backend PRIVATE fsl_cuda_fingerprint)
 
 set(FSL_CUDA AUTO CACHE STRING "Build the CUDA module: ON, OFF, or AUTO to build it if it can be built")
@@ -69,8 +63,24 @@ add_library(fsl_cuda MODULE
   algorithms.c card.c card_names.c conv_plan.c convolution.c descriptors.c device.c engines.c known_cards.c
   matmul.c memory.c module.c nvml.c recording.c timing.c
   elementwise.cu features.cu heads.cu optimizer.cu pooling.cu statistics.cu weights.cu)
+
+# NCCL is opened only when processes join, so building needs no more than its header.
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} $ENV{NCCL_ROOT} ${CUDAToolkit_INCLUDE_DIRS}
+          ${CuDNN_INCLUDE_DIR} ${CuDNN_INCLUDE_DIR}/../../nccl PATH_SUFFIXES include)
+if(NCCL_INCLUDE_DIR)
+  target_sources(fsl_cuda PRIVATE nccl_exchange.c nccl_library.c)
+  target_include_directories(fsl_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  find_file(NCCL_LIBRARY libnccl.so.2 HINTS ${NCCL_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64 NO_DEFAULT_PATH)
+  if(NCCL_LIBRARY)
+    set_source_files_properties(nccl_library.c PROPERTIES COMPILE_DEFINITIONS FSL_NCCL_PATH="${NCCL_LIBRARY}")
+  endif()
+else()
+  message(STATUS "CUDA module: without NCCL, so for one GPU only, because nccl.h was not found (set NCCL_ROOT)")
+  target_sources(fsl_cuda PRIVATE nccl_absent.c)
+endif()
+
 target_link_libraries(fsl_cuda PRIVATE
-  fsl_base fsl_cuda_fingerprint CuDNN::cudnn CuDNN::cublas PkgConfig::CARD_JSON ${CMAKE_DL_LIBS})
+  fsl_ranks fsl_cuda_fingerprint CuDNN::cudnn CuDNN::cublas PkgConfig::CARD_JSON ${CMAKE_DL_LIBS})
 target_compile_definitions(fsl_cuda PRIVATE CUDNN_WARN_DEPRECATED)
 target_compile_options(fsl_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
 if(FSL_WERROR)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "backend/cuda/gpu.h"
+#include "backend/cuda/module.h"
 
 static bool explain_driver(fsl_error *err)
 {
@@ -14,7 +15,7 @@ static bool explain_driver(fsl_error *err)
                     driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
 }
 
-static bool find_device(int index, fsl_error *err)
+static bool find_device(fsl_gpu *gpu, int index, int place, fsl_error *err)
 {
     int count = 0;
     cudaError_t status = cudaGetDeviceCount(&count);
@@ -22,8 +23,10 @@ static bool find_device(int index, fsl_error *err)
     if (status == cudaErrorNoDevice)
         return fsl_fail(err, "the NVIDIA driver shows no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
     if (!fsl_cuda_check(status, "cudaGetDeviceCount", err)) return false;
-    return index < count ||
-           fsl_fail(err, "there is no cuda:%d; the last GPU that this process can see is cuda:%d", index,
+    gpu->index = index == FSL_CARD_BY_PLACE ? place % FSL_MAX(count, 1) : index;
+    snprintf(gpu->base.name, sizeof gpu->base.name, "cuda:%d", gpu->index);
+    return gpu->index < count ||
+           fsl_fail(err, "there is no cuda:%d; the last GPU that this process can see is cuda:%d", gpu->index,
                     count - 1);
 }
 
@@ -46,9 +49,8 @@ static bool read_card(fsl_card *card, int index, fsl_error *err)
 
 static bool make_context(fsl_gpu *gpu, fsl_error *err)
 {
-    char bus_id[32];
-    if (!FSL_CUDA(err, cudaDeviceGetPCIBusId, bus_id, (int)sizeof bus_id, gpu->index)) return false;
-    fsl_nvml_open(&gpu->nvml, bus_id);
+    if (!FSL_CUDA(err, cudaDeviceGetPCIBusId, gpu->bus_id, (int)sizeof gpu->bus_id, gpu->index)) return false;
+    fsl_nvml_open(&gpu->nvml, gpu->bus_id);
     /* Since CUDA 12, this also makes the context. */
     cudaError_t status = cudaSetDevice(gpu->index);
     if (status == cudaErrorMemoryAllocation)
@@ -74,11 +76,10 @@ static bool make_handles(fsl_gpu *gpu, fsl_error *err)
            FSL_CUDNN(err, cudnnSetStream, gpu->cudnn.handle, gpu->compute) && fsl_cublas_start(gpu, err);
 }
 
-bool fsl_gpu_start(fsl_gpu *gpu, int index, fsl_error *err)
+bool fsl_gpu_start(fsl_gpu *gpu, int index, int place, fsl_error *err)
 {
-    gpu->index = index;
-    return find_device(index, err) && read_card(&gpu->card, index, err) && fsl_cudnn_load(err) &&
-           make_context(gpu, err) && make_streams(gpu, err) &&
+    return find_device(gpu, index, place, err) && read_card(&gpu->card, gpu->index, err) &&
+           fsl_cudnn_load(err) && make_context(gpu, err) && make_streams(gpu, err) &&
            (make_handles(gpu, err) || fsl_gpu_explain_failed_start(gpu, err));
 }
 

@@ -25,6 +25,8 @@ typedef struct {
 
     void (*warn)(const char *message);
     int index;
+    char bus_id[32];
+    struct fsl_nccl *nccl; /* NULL until it joins other processes */
     struct cublasContext *cublas;
     cudaStream_t compute, copies;
     size_t arena_bytes;
@@ -58,7 +60,7 @@ static inline bool fsl_gpu_queued(fsl_gpu *gpu, bool ok)
 }
 
 /* device.c: fills in the card, its handles and its streams. Stop accepts one that is half started. */
-bool fsl_gpu_start(fsl_gpu *gpu, int index, fsl_error *err);
+bool fsl_gpu_start(fsl_gpu *gpu, int index, int place, fsl_error *err);
 void fsl_gpu_stop(fsl_gpu *gpu);
 
 /* memory.c: sets the back end's functions for memory and transfers. */
@@ -70,6 +72,14 @@ bool fsl_gpu_explain_failed_start(fsl_gpu *gpu, fsl_error *err);
 /* recording.c */
 void fsl_gpu_bind_recording(fsl_backend *be);
 void fsl_gpu_free_recordings(fsl_gpu *gpu);
+
+/* nccl_exchange.c, or nccl_absent.c: sets the back end's functions for several processes. */
+void fsl_gpu_bind_exchange(fsl_backend *be);
+void fsl_gpu_leave(fsl_gpu *gpu);
+
+/* Comes before any call that waits for the compute stream. With other processes, such a call would wait for
+ * ever for one that is lost, so this polls until the stream is idle. */
+bool fsl_gpu_await_exchanges(fsl_gpu *gpu, fsl_error *err);
 
 /* matmul.c */
 bool fsl_cublas_start(fsl_gpu *gpu, fsl_error *err);
@@ -87,6 +97,9 @@ bool fsl_cuda_add_weight_gradient(fsl_backend *be, const fsl_conv_pack_args *arg
 
 /* statistics.cu */
 size_t fsl_cuda_sums_bytes(const fsl_costs *self, int channels);
+
+/* Leaves the totals in an accumulator's first 2 * channels doubles, and 0 in the rest. */
+bool fsl_cuda_collapse_sums(fsl_backend *be, void *sums, int channels, fsl_error *err);
 
 #define FSL_CUDA_KERNEL(name, args_type)                                                                     \
     bool fsl_cuda_##name(fsl_backend *be, const args_type *args, fsl_error *err)

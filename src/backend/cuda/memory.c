@@ -53,6 +53,8 @@ static void arena_free(fsl_backend *be, void *arena)
     if (!arena) return;
     size_t peak;
     (void)measured_peak(be, &peak);
+    fsl_error reported;
+    (void)fsl_gpu_await_exchanges(gpu, &reported);
     (void)cudaDeviceSynchronize();
     fsl_gpu_free_recordings(gpu);
     for (int slot = 0; slot < FSL_STAGING_SLOTS; slot++) {
@@ -129,7 +131,8 @@ static bool fill(fsl_backend *be, void *to, uint8_t byte, size_t bytes, fsl_erro
 static bool copy_and_wait(fsl_gpu *gpu, void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
                           fsl_error *err)
 {
-    return FSL_CUDA(err, cudaMemcpyAsync, to, from, bytes, kind, gpu->compute) &&
+    return fsl_gpu_await_exchanges(gpu, err) &&
+           FSL_CUDA(err, cudaMemcpyAsync, to, from, bytes, kind, gpu->compute) &&
            FSL_CUDA(err, cudaStreamSynchronize, gpu->compute);
 }
 

@@ -10,7 +10,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"
-#include "module_fingerprint.h"
+#include "cuda_fingerprint.h"
 
 /* Weight gradients are summed in their plain layout, so conv_finish is never called. */
 static const fsl_kernels kernels = {
@@ -50,6 +50,7 @@ static void close_gpu(fsl_backend *be)
     fsl_gpu *gpu = fsl_gpu_of(be);
     fsl_cuda_free_convolutions(gpu);
     fsl_descriptor_free(&gpu->cudnn.properties);
+    fsl_gpu_leave(gpu);
     fsl_gpu_stop(gpu);
     free(gpu);
 }
@@ -79,7 +80,9 @@ static fsl_gpu *create_gpu(bool predicted, const fsl_cuda_options *options, fsl_
     gpu->cudnn.deterministic = options->deterministic;
     gpu->warn = options->warn;
     fsl_gpu_bind_memory(&gpu->base);
-    if (!predicted) fsl_gpu_bind_recording(&gpu->base);
+    if (predicted) return gpu;
+    fsl_gpu_bind_recording(&gpu->base);
+    fsl_gpu_bind_exchange(&gpu->base);
     return gpu;
 }
 
@@ -94,6 +97,7 @@ static bool finish_opening(fsl_backend **out, fsl_gpu *gpu, bool ok)
     gpu->base.costs.runs_precision[FSL_FLOAT32] = true;
     gpu->base.costs.runs_precision[FSL_FLOAT16] = true;
     gpu->base.costs.runs_precision[FSL_BFLOAT16] = after_turing;
+    fsl_card_describe_links(&gpu->base.costs, card);
     gpu->base.auto_precision = after_turing ? FSL_BFLOAT16 : FSL_FLOAT16;
     snprintf(gpu->base.description, sizeof gpu->base.description, "%s, %s, TF32 %s", card->name,
              fsl_bytes_text(card->memory_bytes).text, gpu->cudnn.tf32 && after_turing ? "on" : "off");
@@ -105,8 +109,7 @@ static bool open_card(fsl_backend **out, int index, const fsl_cuda_options *opti
 {
     fsl_gpu *gpu = create_gpu(false, options, err);
     if (!gpu) return false;
-    snprintf(gpu->base.name, sizeof gpu->base.name, "cuda:%d", index);
-    return finish_opening(out, gpu, fsl_gpu_start(gpu, index, err));
+    return finish_opening(out, gpu, fsl_gpu_start(gpu, index, options->place, err));
 }
 
 static bool load_description(fsl_gpu *gpu, const char *name, const char *json, fsl_error *err)

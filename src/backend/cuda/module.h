@@ -8,8 +8,12 @@
 #define FSL_CUDA_MODULE_FILE "libfsltrain-cuda.so"
 #define FSL_CUDA_MODULE_SYMBOL "fsl_cuda_module_table"
 
+/* For `open`. A launcher may show each process only its own card, so the places wrap around. */
+enum { FSL_CARD_BY_PLACE = -1 };
+
 typedef struct {
     bool tf32, deterministic, cuda_graphs; /* as in fsl_backend_options */
+    int place;
 
     /* The module has its own copy of base/, which knows nothing of the program's log, so it never prints. */
     void (*warn)(const char *message);

@@ -80,6 +80,25 @@ __device__ bool total_of_slots(pair *total, int *channel, const void *sums, int 
     return threadIdx.x < finish_lanes && *channel < channels;
 }
 
+struct accumulator {
+    double *sums;
+    int channels;
+};
+
+/* Only this block touches its channels, and it has read them all by the barriers of total_of_slots. */
+KERNEL(four_blocks) collapse_sums(accumulator args, int slots)
+{
+    pair total;
+    int channel;
+    bool holds_total = total_of_slots(&total, &channel, args.sums, slots, args.channels);
+    if (channel >= args.channels) return;
+    for (int slot = static_cast<int>(threadIdx.x) / finish_lanes; slot < slots; slot += finish_rows) {
+        double *values = args.sums + slot_offset(slot, args.channels, channel);
+        values[0] = holds_total && slot == 0 ? total.first : 0;
+        values[args.channels] = holds_total && slot == 0 ? total.second : 0;
+    }
+}
+
 /* Takes `at` over one run, with `Rows` loads under way at a time. */
 template <int Rows, typename Load, typename Use> __device__ void visit_run(cursor &at, Load load, Use use)
 {
@@ -272,6 +291,12 @@ bool launch_sums(fsl_backend *be, const char *name, fsl_error *err, const tiled_
 size_t fsl_cuda_sums_bytes(const fsl_costs *self, int channels)
 {
     return 2 * sizeof(double) * channels * slot_count(reinterpret_cast<const fsl_backend *>(self), channels);
+}
+
+bool fsl_cuda_collapse_sums(fsl_backend *be, void *sums, int channels, fsl_error *err)
+{
+    return launch(be, "collapse_sums", err, FSL_CEIL_DIV(channels, finish_lanes), collapse_sums,
+                  accumulator{static_cast<double *>(sums), channels}, slot_count(be, channels));
 }
 
 bool fsl_cuda_add_moments(fsl_backend *be, const fsl_moments_args *args, fsl_error *err)

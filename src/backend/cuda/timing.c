@@ -91,3 +91,13 @@ double fsl_card_conv_seconds(const fsl_card *card, const fsl_conv_problem *probl
     double seconds = fmax(engine_seconds(card, problem, best), engine_seconds(card, problem, engine));
     return (gap_seconds + seconds) * fmin(pow(slowdown_per_rank, engine->rank), worst_slowdown);
 }
+
+/* Cards with stacked memory are the ones sold eight to a server, with NVLink and InfiniBand. */
+void fsl_card_describe_links(fsl_costs *costs, const fsl_card *card)
+{
+    bool has_nvlink = card->memory_bus_bits >= 4096;
+    costs->devices_per_machine = 8;
+    costs->within_machine = has_nvlink ? (fsl_link){3e-6, 200e9} : (fsl_link){5e-6, 10e9};
+    costs->between_machines = has_nvlink ? (fsl_link){5e-6, 25e9} : (fsl_link){25e-6, 3e9};
+    costs->joining_bytes = 512 * FSL_MIB;
+}

@@ -11,6 +11,9 @@
 
 double fsl_card_stream_seconds(const fsl_card *card, size_t bytes);
 
+/* Sets what `costs` says of several processes. */
+void fsl_card_describe_links(fsl_costs *costs, const fsl_card *card);
+
 /* Of one call on `engine`, which is never modelled faster than the `best` that the problem has. */
 double fsl_card_conv_seconds(const fsl_card *card, const fsl_conv_problem *problem, const fsl_engine *engine,
                              const fsl_engine *best);

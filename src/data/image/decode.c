@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/units.h"
-#include "data/hash.h"
 #include "data/image/formats.h"
 
 bool fsl_image_open(FILE **out, size_t *size, const char *path, fsl_error *err)

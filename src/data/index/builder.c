@@ -4,7 +4,7 @@
 
 #include "base/accents.h"
 #include "base/alloc.h"
-#include "data/hash.h"
+#include "base/hash.h"
 #include "data/turns.h"
 
 bool fsl_builder_begin(fsl_builder *builder, const char *name, fsl_source_kind kind, fsl_error *err)

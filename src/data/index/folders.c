@@ -10,8 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/numbers.h"
-#include "data/hash.h"
 
 typedef struct {
     char **paths;

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/numbers.h"
-#include "data/hash.h"
 #include "data/image/decode.h"
 #include "data/image/formats.h"
 #include "data/threads.h"

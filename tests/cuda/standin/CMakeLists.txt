@@ -27,11 +27,16 @@ set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX)
 
 # The back end's own sources, with the stand-in in place of the CUDA runtime and cuBLAS.
 add_library(fsl_standin STATIC ${backend_sources}
-            blas.c convolve.c device.c dnn.c fibers.c graphs.c memory.c nvml.c plan_text.c product.c streams.c
-            traffic.c)
+            blas.c convolve.c device.c dnn.c fibers.c graphs.c libraries.c memory.c nvml.c plan_text.c product.c
+            streams.c traffic.c)
+if(NCCL_INCLUDE_DIR)
+  target_sources(fsl_standin PRIVATE nccl.c)
+  target_compile_definitions(fsl_standin PRIVATE STANDIN_HAS_NCCL)
+  target_include_directories(fsl_standin SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
+endif()
 target_include_directories(fsl_standin SYSTEM PUBLIC ${CuDNN_CUBLAS_INCLUDE_DIR})
 target_link_libraries(fsl_standin PUBLIC
-  fsl_base fsl_cuda_fingerprint CuDNN::cudnn PkgConfig::CARD_JSON ${CMAKE_DL_LIBS} stdc++)
+  fsl_ranks fsl_cuda_fingerprint CuDNN::cudnn PkgConfig::CARD_JSON ${CMAKE_DL_LIBS} stdc++)
 # Convolutions' operands are checked beforehand, and sanitising their loops would only slow every test.
 set_source_files_properties(convolve.c product.c PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-sanitize=all")
 # A shadow stack would not follow the fibers.
@@ -86,3 +91,13 @@ plant_fault(sum_in_16_bits weights.cu "store(forms.plain, to, total);"
 # The input's address is an argument, so a recording made for one slot must not serve the other.
 plant_fault(frozen_argument recording.c "cudaGraphLaunch, gpu->recordings[slot]"
             "cudaGraphLaunch, gpu->recordings[gpu->recordings[0] ? 0 : 1]")
+
+# For tests/ranks/test_nccl.sh. Each of the first three is wrong in rank 1 alone.
+if(NCCL_INCLUDE_DIR)
+  set(second "(fsl_group_process(gpu->base.group).rank == 1)")
+  plant_fault(nccl_count nccl_exchange.c "values, values, count," "values, values, count - (count > 1 && ${second}),")
+  plant_fault(nccl_type nccl_exchange.c "count, type," "count, ${second} ? ncclFloat32 : type,")
+  plant_fault(nccl_order nccl_exchange.c "values, counts[i]," "values, counts[i ^ ${second}],")
+  plant_fault(nccl_stream nccl_exchange.c "nccl->communicator, gpu->compute" "nccl->communicator, gpu->copies")
+  plant_fault(nccl_blocking_wait memory.c "return fsl_gpu_await_exchanges(gpu, err) &&" "return")
+endif()

@@ -18,6 +18,9 @@ static struct {
     fsl_card card;
     char *json;
     size_t held;
+    int64_t cards;
+    int device;
+    const char *failing;
     bool reversed, has_context, capture_fails;
     cudaError_t last_error;
     char last_message[128];
@@ -58,6 +61,11 @@ bool standin_capture_fails(void)
     return board.capture_fails;
 }
 
+int standin_device(void)
+{
+    return board.device;
+}
+
 void *standin_alloc(size_t bytes)
 {
     /* Not fsl_calloc: tests count the back end's allocations, and these are the device's. */
@@ -85,7 +93,8 @@ cudaError_t standin_raise(cudaError_t error, const char *message)
 bool standin_enter(const char *call)
 {
     standin.host_calls++;
-    if (++standin.calls != standin.failing_call) return !*standin.violation;
+    bool is_named = board.failing && strcmp(board.failing, call) == 0;
+    if (++standin.calls != standin.failing_call && !is_named) return !*standin.violation;
     standin.failed_call = call;
     return false;
 }
@@ -109,15 +118,23 @@ static const char *setting(const char *name, const char *otherwise)
     return value && *value ? value : otherwise;
 }
 
+bool standin_setting_is(const char *name, const char *value)
+{
+    return strcmp(setting(name, ""), value) == 0;
+}
+
 static bool read_settings(void)
 {
     fsl_error err;
     const char *order = setting("STANDIN_ORDER", "forward");
-    board.capture_fails = strcmp(setting("STANDIN_CAPTURE", ""), "fails") == 0;
+    board.capture_fails = standin_setting_is("STANDIN_CAPTURE", "fails");
+    board.failing = setting("STANDIN_FAILING", NULL);
     board.reversed = strcmp(order, "reverse") == 0;
     return STANDIN_RULE(board.reversed || strcmp(order, "forward") == 0, "no such order: %s", order) &&
            STANDIN_RULE(fsl_card_load(&board.card, &board.json, setting("STANDIN_CARD", "h100"), &err), "%s",
                         err.message) &&
+           STANDIN_RULE(fsl_parse_integer(&board.cards, setting("STANDIN_CARDS", "1")),
+                        "STANDIN_CARDS is a number") &&
            STANDIN_RULE(fsl_parse_bytes(&board.card.memory_bytes, setting("STANDIN_MEMORY", "16 GiB")) &&
                             fsl_parse_bytes(&board.held, setting("STANDIN_HELD", "0")),
                         "STANDIN_MEMORY and STANDIN_HELD are sizes");
@@ -130,14 +147,14 @@ cudaError_t cudaGetDeviceCount(int *count)
     memset(&board, 0, sizeof board);
     standin = (standin_state){.failing_call = standin.failing_call, .live_objects = standin.live_objects};
     if (!read_settings() || !standin_enter(__func__)) return cudaErrorUnknown;
-    *count = 1;
+    *count = (int)board.cards;
     return cudaSuccess;
 }
 
 static cudaError_t enter_device(const char *call, int device)
 {
     if (!standin_enter(call)) return cudaErrorUnknown;
-    return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+    return device >= 0 && device < board.cards ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
@@ -162,7 +179,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
 
 cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
 {
-    snprintf(pciBusId, (size_t)len, "0000:01:00.0");
+    snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", device + 1);
     return enter_device(__func__, device);
 }
 
@@ -170,6 +187,7 @@ cudaError_t cudaSetDevice(int device)
 {
     if (board.held + STANDIN_CONTEXT_BYTES > board.card.memory_bytes) return cudaErrorMemoryAllocation;
     board.has_context = true;
+    board.device = device;
     return enter_device(__func__, device);
 }
 

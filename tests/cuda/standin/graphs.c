@@ -120,6 +120,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,
     for (const node *step = graph->first; step; step = step->next)
         append(&(*pGraphExec)->graph, step->run, step->job, step->job_bytes);
     standin.live_objects++;
+    standin.live_graphs++;
     standin.graphs_built++;
     return cudaSuccess;
 }
@@ -128,6 +129,7 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec)
 {
     free_nodes(&graphExec->graph);
     free(graphExec);
+    standin.live_graphs--;
     standin.live_objects--;
     return cudaSuccess;
 }

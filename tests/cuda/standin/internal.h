@@ -19,6 +19,8 @@ size_t standin_card_bytes(void);
 size_t standin_held_by_others(void);
 bool standin_has_context(void);
 bool standin_capture_fails(void);
+int standin_device(void);
+bool standin_setting_is(const char *name, const char *value);
 void *standin_alloc(size_t bytes); /* zeroed; aborts if there is none */
 
 /* Records the first broken rule. */
@@ -58,6 +60,18 @@ void standin_expose_memory(bool exposed);
 bool standin_enqueue(cudaStream_t stream, void (*run)(void *job), const void *job, size_t job_bytes);
 void standin_finish_all_work(void);
 bool standin_check_stream(cudaStream_t stream);
+
+/* For work that waits for another process. It may run only under cudaStreamQuery, and if it stalls there, it
+ * is run again by the next. */
+bool standin_check_polled(void);
+void standin_stall(void);
+
+/* nvml.c and nccl.c. A list ends with a zeroed entry. */
+typedef struct {
+    const char *name;
+    void (*address)(void);
+} standin_symbol;
+extern const standin_symbol standin_nvml_symbols[], standin_nccl_symbols[];
 
 /* graphs.c */
 bool standin_is_captured(cudaStream_t stream);

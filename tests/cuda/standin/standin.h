@@ -1,12 +1,15 @@
 /* A strict stand-in for a GPU, on which the CUDA back end's unchanged source runs. It is for tests only.
  *
- * It replaces the CUDA runtime, cuBLAS, NVML and the execution of cuDNN's plans; the real cuDNN still builds
- * them. A broken rule is printed, and fails every later call as a fault on a card does.
+ * It replaces the CUDA runtime, cuBLAS, NVML, NCCL and the execution of cuDNN's plans; the real cuDNN still
+ * builds them. A broken rule is printed, and fails every later call as a fault on a card does.
  *
  * Each opening of the device reads the environment:
  *   STANDIN_ORDER   "forward" runs threads and blocks upwards, and copies as late as their events allow;
  *                   "reverse" runs them downwards, and copies as early as it may
  *   STANDIN_CARD    the card that cuDNN plans for; h100 if unset
+ *   STANDIN_CARDS   how many of them there are; 1 if unset
+ *   STANDIN_FAILING the name of a call that fails
+ *   STANDIN_NCCL    "missing", or "breaks" to report a lost connection after some collectives
  *   STANDIN_MEMORY  the card's size, and STANDIN_HELD what another process holds of it
  *   STANDIN_CAPTURE "fails" to have cuDNN make a call that is illegal while a stream is captured
  *   STANDIN_NVML    "missing", or "container" to list this process under another number */
@@ -37,6 +40,7 @@ typedef struct {
     bool counts_traffic;
     size_t traffic_bytes;
 
+    int live_graphs;
     int live_objects; /* allocations, streams, events, handles and descriptors */
     char violation[256];
 } standin_state;

@@ -25,6 +25,7 @@ struct CUevent_st {
 };
 
 static struct CUstream_st streams[8];
+static bool polling, stalled;
 
 static cudaError_t status_of(bool ok)
 {
@@ -49,8 +50,9 @@ static void run_until(void *job)
     cudaStream_t stream = point->stream;
     while (stream && stream->done < point->position) {
         work *next = stream->first;
-        stream->first = next->next;
         if (!*standin.violation) next->run(next->job);
+        if (stalled) return;
+        stream->first = next->next;
         free(next);
         stream->done++;
     }
@@ -121,6 +123,26 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     if (standin_check_stream(stream)) reach(end_of(stream));
     standin.host_waits++;
     return status_of(standin_enter(__func__));
+}
+
+bool standin_check_polled(void)
+{
+    return STANDIN_RULE(polling, "a call waits behind a collective, and would hang if a process were lost");
+}
+
+void standin_stall(void)
+{
+    stalled = true;
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream)
+{
+    if (!standin_outside_capture(__func__)) return cudaErrorStreamCaptureUnsupported;
+    polling = true;
+    if (standin_check_stream(stream)) reach(end_of(stream));
+    bool is_ready = !stalled;
+    polling = stalled = false;
+    return is_ready ? status_of(standin_enter(__func__)) : cudaErrorNotReady;
 }
 
 cudaError_t cudaDeviceSynchronize(void)

@@ -2,7 +2,10 @@
 #ifndef FSL_TESTS_CUDA_STANDIN_CUDA_RUNTIME_H
 #define FSL_TESTS_CUDA_STANDIN_CUDA_RUNTIME_H
 
+#include <cuda_runtime_api.h>
 #include <math.h>
+
+#ifdef __cplusplus /* nccl.h brings this header into C files too */
 #include <type_traits>
 
 #include "cuda/standin/internal.h"
@@ -50,4 +53,5 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
                                                                         : cudaErrorLaunchFailure;
 }
 
+#endif
 #endif

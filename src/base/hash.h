@@ -1,6 +1,6 @@
 /* A hash of text that is the same on every machine, since splits of a data set rest on it. */
-#ifndef FSL_DATA_HASH_H
-#define FSL_DATA_HASH_H
+#ifndef FSL_BASE_HASH_H
+#define FSL_BASE_HASH_H
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-# The program and the CUDA module share every type that module.h can reach, so a hash of all those headers tells
+# The program and a module share every type that the module's header can reach, so a hash of all those headers tells
 # whether the two agree. Nobody has to remember to raise a number.
 
 # Sets `out` to 16 hex digits that change with `header` and with all that it includes from `root`, and `out_paths`
@@ -23,4 +23,15 @@ function(fsl_fingerprint out out_paths root header)
   string(SUBSTRING ${hash} 0 16 hash)
   set(${out} ${hash} PARENT_SCOPE)
   set(${out_paths} ${paths} PARENT_SCOPE)
+endfunction()
+
+# Makes the library fsl_<name>_fingerprint, whose <name>_fingerprint.h defines FSL_<NAME>_FINGERPRINT. The program
+# needs it even where the module is not built, since it may be given one that was built elsewhere.
+function(fsl_add_fingerprint name header)
+  fsl_fingerprint(hash shared_headers ${PROJECT_SOURCE_DIR}/src ${header})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared_headers})
+  string(TOUPPER ${name} capitals)
+  file(CONFIGURE OUTPUT generated/${name}_fingerprint.h CONTENT "#define FSL_${capitals}_FINGERPRINT 0x${hash}ULL\n")
+  add_library(fsl_${name}_fingerprint INTERFACE)
+  target_include_directories(fsl_${name}_fingerprint INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 endfunction()

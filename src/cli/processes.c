@@ -1,0 +1,83 @@
+#include "cli/processes.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/signals.h"
+#include "cli/terminal.h"
+#include "job/sharing.h"
+#include "ranks/join.h"
+#include "ranks/launcher.h"
+
+static fsl_group *group;
+
+static void end_without_the_others(const fsl_error *why)
+{
+    fsl_terminal_print_error(why);
+    fsl_signals_end_now(SIGTERM);
+}
+
+/* A config that could not be read may have stopped short of the key, so the command line has the last word.
+ */
+static bool asks_to_share(const fsl_call *call)
+{
+    bool asks = call->job.config.distributed;
+    for (char *const *word = call->argv; *word; word++) {
+        const char *set = strncmp(*word, "--set=", strlen("--set=")) == 0 ? *word + strlen("--set=") : *word;
+        if (strncmp(set, "distributed=", strlen("distributed=")) != 0) continue;
+        fsl_config alone;
+        fsl_error unread;
+        if (fsl_config_load(&alone, NULL, &set, 1, &unread)) asks = alone.distributed;
+        fsl_config_release(&alone);
+    }
+    return asks;
+}
+
+static void note_separate_jobs(const fsl_call *call, const fsl_launcher *launcher)
+{
+    if (launcher->ranks < 2 || launcher->rank != 0) return;
+    if (call->command->distributes)
+        fsl_note("%s started %d processes, and each is a job of its own; with --set distributed=true they "
+                 "share one",
+                 launcher->name, launcher->ranks);
+    else if (call->job.config.distributed)
+        fsl_note("only train is distributed, so each of the %d processes runs %s by itself", launcher->ranks,
+                 call->command->name);
+}
+
+bool fsl_processes_join(fsl_call *call, bool created, fsl_error *err)
+{
+    fsl_launcher launcher = fsl_launcher_find();
+    bool shares =
+        call->command->distributes && (created ? call->job.config.distributed : asks_to_share(call));
+    fsl_error unjoined;
+    bool joined = shares && fsl_group_join(&group, end_without_the_others, &unjoined);
+    fsl_terminal_release(fsl_processes_prints());
+    if (!created) return false;
+    if (!shares) {
+        note_separate_jobs(call, &launcher);
+        return true;
+    }
+    if (!joined) *err = unjoined;
+    if (!launcher.name)
+        fsl_note("distributed: no launcher such as mpirun started this, so it is the only process");
+    return joined && fsl_job_join(&call->job, group, err);
+}
+
+bool fsl_processes_agree(bool ok, fsl_error *err)
+{
+    return fsl_group_agree(group, ok, err);
+}
+
+bool fsl_processes_prints(void)
+{
+    return fsl_group_leads(group) || group->cut_off;
+}
+
+int fsl_processes_leave(int status)
+{
+    status = fsl_group_leave(group, status);
+    group = NULL;
+    return status;
+}

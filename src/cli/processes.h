@@ -1,0 +1,21 @@
+/* Under a launcher such as mpirun: whether this process is a job of its own or part of one, and whether it
+ * is the one that prints. */
+#ifndef FSL_CLI_PROCESSES_H
+#define FSL_CLI_PROCESSES_H
+
+#include "cli/command.h"
+
+/* Comes after the call's job is created, or has failed to be, as `created` and *err say. With `distributed`
+ * it joins the others even then, so that the error is printed once. */
+bool fsl_processes_join(fsl_call *call, bool created, fsl_error *err);
+
+/* Comes after the command, and gives all the processes one outcome. */
+bool fsl_processes_agree(bool ok, fsl_error *err);
+
+/* False in those processes of a distributed job that leave the printing to another. */
+bool fsl_processes_prints(void);
+
+/* Comes after all printing, and gives the exit status. */
+int fsl_processes_leave(int status);
+
+#endif

@@ -1,0 +1,21 @@
+set(FSL_MPI AUTO CACHE STRING "Build the MPI module: ON, OFF, or AUTO to build it if MPI is found")
+set_property(CACHE FSL_MPI PROPERTY STRINGS AUTO ON OFF)
+if(FSL_MPI STREQUAL "AUTO")
+  find_package(MPI 3.0 QUIET COMPONENTS C)
+elseif(FSL_MPI)
+  find_package(MPI 3.0 REQUIRED COMPONENTS C)
+endif()
+if(NOT FSL_MPI OR NOT MPI_C_FOUND)
+  message(STATUS "MPI module: not built, because FSL_MPI is OFF or no MPI was found (set MPI_C_COMPILER)")
+  return()
+endif()
+message(STATUS "MPI module: ${MPI_C_LIBRARIES}")
+
+add_library(fsl_mpi MODULE heartbeat.c module.c)
+target_link_libraries(fsl_mpi PRIVATE fsl_base fsl_mpi_fingerprint MPI::MPI_C)
+target_link_options(fsl_mpi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(fsl_mpi PROPERTIES
+  OUTPUT_NAME fsltrain-mpi LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON)
+
+include(GNUInstallDirs)
+install(TARGETS fsl_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/fsltrain COMPONENT mpi)

@@ -1,0 +1,14 @@
+/* Makes a reduction the whole batch's, where several processes each have a part of it.
+ *
+ * Every process then finishes it alike. So the gradients of the head, and of BatchNorm's scale and shift, are
+ * whole as they are made, and only those of the convolutions' weights are summed themselves. */
+#ifndef FSL_RUNTIME_EXCHANGE_H
+#define FSL_RUNTIME_EXCHANGE_H
+
+#include "runtime/arena.h"
+
+/* `part` is the reduction's accumulator, its plain weight gradient, or the features. Does nothing for a
+ * process that has joined no others. */
+bool fsl_exchange_reduction(const fsl_arena *arena, const fsl_node *reduction, void *part, fsl_error *err);
+
+#endif
