@@ -87,7 +87,7 @@ bool fsl_frame_run(int argc, char *const *argv, fsl_error *err)
     if (fsl_arguments_have(argv, "--json") && !(call.json = json_object()))
         return fsl_json_out_of_memory(err);
     bool ok = run_command(&call, argc, position, err);
-    if (call.json && fsl_processes_prints()) ok = print_json(&call, ok, err);
+    if (call.json && fsl_processes_leads()) ok = print_json(&call, ok, err);
     json_decref(call.json);
     return ok;
 }

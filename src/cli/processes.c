@@ -53,7 +53,7 @@ bool fsl_processes_join(fsl_call *call, bool created, fsl_error *err)
         call->command->distributes && (created ? call->job.config.distributed : asks_to_share(call));
     fsl_error unjoined;
     bool joined = shares && fsl_group_join(&group, end_without_the_others, &unjoined);
-    fsl_terminal_release(fsl_processes_prints());
+    fsl_terminal_release(fsl_processes_leads());
     if (!created) return false;
     if (!shares) {
         note_separate_jobs(call, &launcher);
@@ -70,7 +70,12 @@ bool fsl_processes_agree(bool ok, fsl_error *err)
     return fsl_group_agree(group, ok, err);
 }
 
-bool fsl_processes_prints(void)
+bool fsl_processes_leads(void)
+{
+    return fsl_group_leads(group);
+}
+
+bool fsl_processes_prints_error(void)
 {
     return fsl_group_leads(group) || group->cut_off;
 }

@@ -12,8 +12,10 @@ bool fsl_processes_join(fsl_call *call, bool created, fsl_error *err);
 /* Comes after the command, and gives all the processes one outcome. */
 bool fsl_processes_agree(bool ok, fsl_error *err);
 
-/* False in those processes of a distributed job that leave the printing to another. */
-bool fsl_processes_prints(void);
+/* Whether this process prints for the job, and whether it prints its error. One that is cut off from the
+ * leader does the second alone. */
+bool fsl_processes_leads(void);
+bool fsl_processes_prints_error(void);
 
 /* Comes after all printing, and gives the exit status. */
 int fsl_processes_leave(int status);

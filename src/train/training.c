@@ -247,11 +247,13 @@ bool fsl_train(fsl_training_result *result, const fsl_training *training, const 
 {
     fsl_training_state fresh = {
         .last = {0, NAN, NAN, NAN, NAN}, .best_accuracy = NAN, .loss_scale = fsl_loss_scale_start()};
-    *result = (fsl_training_result){.state = resumed ? *resumed : fresh, .saved = resumed != NULL};
+    fsl_group *group = fsl_network_group(training->net);
+    *result = (fsl_training_result){.state = resumed ? *resumed : fresh,
+                                    .saved = resumed && fsl_group_leads(group)};
     trainer *t = fsl_calloc(1, sizeof *t, err);
     if (!t) return false;
     t->job = training;
-    t->group = fsl_network_group(training->net);
+    t->group = group;
     t->result = result;
     t->state = result->state;
     bool ok = start(t, err) && run_steps(t, err);

@@ -35,7 +35,7 @@ typedef struct {
 
 typedef struct {
     fsl_training_state state; /* as the checkpoint on the disk has it */
-    bool saved;               /* there is such a checkpoint */
+    bool saved;               /* there is such a checkpoint, and this process writes it */
     double step_seconds;      /* the median, loading included and the first step left out; NaN of none */
     double waited_seconds;    /* for data, in those steps */
     double wait_share;        /* of those steps' time, spent waiting for data; NaN of none */

@@ -20,7 +20,7 @@ bool fsl_nccl_open(fsl_nccl_library *library, fsl_error *err)
     if (!handle)
         return fsl_fail(err,
                         "a distributed job on GPUs needs NCCL, and libnccl.so.2 does not load; install it, "
-                        "or add its folder to LD_LIBRARY_PATH");
+                        "or add its folder to LD_LIBRARY_PATH. One card needs no `distributed`");
     bool complete = true;
 #define FIND(name) complete &= (*(void **)&library->name = dlsym(handle, #name)) != NULL;
     FSL_NCCL_FUNCTIONS(FIND)
