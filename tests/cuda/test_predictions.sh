@@ -2,23 +2,15 @@
 # Plans for cards that are not here, made with the real cuDNN's engines and workspaces.
 source "$(dirname "$0")/lib.sh"
 
-CARDS=(t4 rtx3060 a100 h100)
 LARGE_BATCH=(--set train.batch_size=256)
+# A jq function: that plan's row in the table that comes with every plan.
+REUSE='def reuse: [.plans[] | select(.plan == "reuse")][0] // error("no row for reuse");'
 
 # predict CARD WORKLOAD PLAN [ARGUMENT...]
 predict() {
     needs_module
     succeeds plan --gpu "$1" --config "$FSL_SOURCE/configs/$2.yaml" --set "memory.plan=$3" --json "${@:4}"
     holds ".device == \"$1\" and .plan == \"$3\" and .fits"
-}
-
-# large_batch_on_h100 PLAN SHARE-OF-REUSE CALLS
-large_batch_on_h100() {
-    predict h100 standard224 reuse "${LARGE_BATCH[@]}"
-    local reuse
-    reuse=$(jq .peak_bytes stdout)
-    predict h100 standard224 "$1" "${LARGE_BATCH[@]}"
-    holds ".peak_bytes <= $2 * $reuse and .kernel_calls <= $3 and .top_ranked_arithmetic >= 0.9"
 }
 
 # lean CARD WORKLOAD PLAN PRECISION [ARGUMENT...] expects few copies, and in 16 bits the tensor cores.
@@ -32,24 +24,34 @@ lean() {
 
 # keeps_pace CARD PRECISION
 keeps_pace() {
-    predict "$1" standard224 reuse --set "precision=$2" "${LARGE_BATCH[@]}"
-    local reuse
-    reuse=$(jq .modelled_step_seconds stdout)
     lean "$1" standard224 fast "$2" "${LARGE_BATCH[@]}"
-    holds ".modelled_step_seconds <= $reuse"
+    holds "$REUSE"'.modelled_step_seconds <= reuse.modelled_step_seconds'
 }
 
-# Planning takes a second or two, so the cards take turns at the precisions.
-test_every_workload_plans_for_every_card() {
-    local card one=float32 other=auto
-    for card in "${CARDS[@]}"; do
-        predict "$card" standard224 reuse
-        holds '.peak_bytes < 2000 * 1048576'
-        lean "$card" fsl224 fast "$one"
-        lean "$card" episode84 balanced "$other"
-        keeps_pace "$card" "$other"
-        read -r one other <<<"$other $one"
-    done
+# saves_memory SHARE-OF-REUSE CALLS, of the plan that was made last
+saves_memory() {
+    holds "$REUSE .peak_bytes <= $1 * reuse.peak_bytes and .kernel_calls <= $2 and .top_ranked_arithmetic >= 0.9"
+}
+
+# plans_every_workload CARD PRECISION OTHER-PRECISION ends with `fast` for the large batch, in the other precision.
+plans_every_workload() {
+    predict "$1" standard224 reuse
+    holds '.peak_bytes < 2000 * 1048576'
+    lean "$1" fsl224 fast "$2"
+    lean "$1" episode84 balanced "$3"
+    keeps_pace "$1" "$3"
+}
+
+# Planning takes seconds, so the cards take turns at the precisions.
+test_every_workload_plans_for_the_other_cards() {
+    plans_every_workload t4 float32 auto
+    plans_every_workload rtx3060 auto float32
+    plans_every_workload a100 float32 auto
+}
+
+test_every_workload_plans_for_a_large_card_where_fast_saves_memory() {
+    plans_every_workload h100 auto float32
+    saves_memory 0.65 2500
 }
 
 test_16_bits_on_a_large_card() {
@@ -59,12 +61,9 @@ test_16_bits_on_a_large_card() {
     holds '.peak_bytes <= 850 * 1048576'
 }
 
-test_fast_on_a_large_card() {
-    large_batch_on_h100 fast 0.65 2500
-}
-
 test_balanced_on_a_large_card() {
-    large_batch_on_h100 balanced 0.40 3500
+    predict h100 standard224 balanced "${LARGE_BATCH[@]}"
+    saves_memory 0.40 3500
 }
 
 test_the_result_is_called_a_prediction() {
