@@ -90,7 +90,11 @@ check_tidy() {
     jq 'map(select((.command | test("FSL_SIMD_(BASELINE|AVX512)") | not) or (.file | endswith("/elementwise.c"))))' \
         "$build/compile_commands.json" >"$commands/compile_commands.json" || return
     compiled=$(jq -r '.[].file' "$commands/compile_commands.json" | grep -E "^$PWD/(src|tests)/.*\.c$" | sort -u) || return
-    xargs -d '\n' -n 4 -P "$(nproc)" clang-tidy -p "$commands" --quiet --extra-arg=-w <<<"$compiled" 2>&1 |
+    # The analyser's checks for other languages and systems cannot fire here, but are asked at each of its steps.
+    local foreign=(-clang-analyzer-{'*osx','*cplusplus',fuchsia,webkit,nullability,optin.mpi,optin.performance.GCD}'*')
+    export GLIBC_TUNABLES=glibc.malloc.hugetlb=1 # huge pages, for its large graphs
+    xargs -d '\n' -n 4 -P "$(nproc)" clang-tidy -p "$commands" --quiet --extra-arg=-w \
+        --checks="$(IFS=, && echo "${foreign[*]}")" <<<"$compiled" 2>&1 |
         sed '/warnings\? generated\.$/d'
 }
 
