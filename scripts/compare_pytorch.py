@@ -18,6 +18,7 @@ import importlib.util
 import itertools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -148,6 +149,20 @@ class Comparison:
         yield Row(job, "fsltrain embed", {"step_seconds": (long - short) / batches}, theirs)
 
 
+def median_rows(rounds: list[list[Row]]) -> Iterator[Row]:
+    """Each row as it was in the round of its median time."""
+
+    def median(figures: list[Record]) -> Record:
+        if not all(figures):
+            return {}
+        seconds = statistics.median_low(record["step_seconds"] for record in figures)
+        return next(record for record in figures if record["step_seconds"] == seconds)
+
+    for rows in zip(*rounds, strict=True):
+        figures, baseline = median([row.figures for row in rows]), median([row.baseline for row in rows])
+        yield Row(rows[0].job, rows[0].runner, figures, baseline)
+
+
 def run_json(command: list[str], environment: dict[str, str] | None = None) -> Record:
     done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | (environment or {}), check=False)
     if done.returncode:
@@ -180,6 +195,12 @@ def pytorch_modes(text: str) -> list[str]:
     return modes
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -200,6 +221,12 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as device=cuda")
     parser.add_argument("--steps", type=int, default=6, help="the first is left out (default: %(default)s)")
+    parser.add_argument(
+        "--rounds",
+        type=positive,
+        default=1,
+        help="let the rows take this many turns and give each one's median, for a machine whose speed drifts",
+    )
     parser.add_argument("--untuned", action="store_true", help="add PyTorch with malloc as it comes")
     parser.add_argument("--features", action="store_true", help="compare embedding in place of training")
     parser.add_argument("--fsltrain", default=str(SCRIPTS.parent / "build/fsltrain"), help="the program")
@@ -214,7 +241,13 @@ def main() -> int:
         precisions = options.precisions.split(",") if options.precisions else [None]
         for workload, precision in itertools.product(options.workloads, precisions):
             comparison = Comparison(options, workload, precision)
-            for row in comparison.feature_rows() if options.features else comparison.training_rows():
+            measure = comparison.feature_rows if options.features else comparison.training_rows
+            rows = (
+                measure()  # printed as they come
+                if options.rounds == 1
+                else median_rows([list(measure()) for _ in range(options.rounds)])
+            )
+            for row in rows:
                 print(f"| {' | '.join(cells(row))} |", flush=True)
     except (ValueError, OSError) as error:
         print(f"compare_pytorch.py: {error}", file=sys.stderr)
