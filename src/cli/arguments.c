@@ -31,6 +31,14 @@ static const fsl_flag *find_flag(const fsl_flag *flags, const char *argument)
     return NULL;
 }
 
+const char *fsl_arguments_value_at(char *const *argv, int at, const char *name)
+{
+    const fsl_flag *flag = find_flag(fsl_common_flags, argv[at]);
+    if (!flag || strcmp(flag->name, name) != 0) return NULL;
+    const char *equals = strchr(argv[at], '=');
+    return equals ? equals + 1 : argv[at + 1];
+}
+
 int fsl_arguments_command_position(int argc, char *const *argv)
 {
     for (int at = 1; at < argc; at++) {

@@ -7,6 +7,9 @@
 /* Whether a switch is there. It needs no parse, so it holds for a faulty command line too. */
 bool fsl_arguments_have(char *const *argv, const char *name);
 
+/* Likewise: the value, if argv[at] is the common flag of that name; or NULL. */
+const char *fsl_arguments_value_at(char *const *argv, int at, const char *name);
+
 /* Where the command's name stands: only common flags may come before it. 0 if there is none. */
 int fsl_arguments_command_position(int argc, char *const *argv);
 

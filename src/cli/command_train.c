@@ -8,7 +8,9 @@ static bool train(fsl_call *call, fsl_run *run, fsl_error *err)
     if (fsl_group_leads(call->job.group)) fsl_run_print_opening(call);
     fsl_signals_catch();
     bool ok = fsl_run_train(run, err);
-    fsl_signals_release();
+    /* The launcher would take the leader down with any process that a late signal ended, perhaps while it
+     * saves. */
+    if (!call->job.group) fsl_signals_release();
     if (!ok) fsl_run_explain_stop(err, call, run);
     return ok;
 }

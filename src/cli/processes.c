@@ -2,8 +2,11 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
+#include "cli/arguments.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 #include "job/sharing.h"
@@ -18,18 +21,43 @@ static void end_without_the_others(const fsl_error *why)
     fsl_signals_end_now(SIGTERM);
 }
 
-/* A config that could not be read may have stopped short of the key, so the command line has the last word.
- */
+/* Follows the text if it is `distributed=VALUE`. */
+static void read_key(bool *asks, const char *set)
+{
+    if (strncmp(set, "distributed=", strlen("distributed=")) != 0) return;
+    fsl_config alone;
+    fsl_error unread;
+    if (fsl_config_load(&alone, NULL, &set, 1, &unread)) *asks = alone.distributed;
+    fsl_config_release(&alone);
+}
+
+static void read_key_in_file(bool *asks, const char *path)
+{
+    char *text, set[64];
+    fsl_error unread;
+    struct stat file; /* a pipe cannot be read again */
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) ||
+        !fsl_file_read_text(&text, path, FSL_MIB, &unread))
+        return;
+    for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));)
+        if (strncmp(line, "distributed:", strlen("distributed:")) == 0) {
+            snprintf(set, sizeof set, "distributed=%s", line + strlen("distributed:"));
+            read_key(asks, set);
+        }
+    free(text);
+}
+
+/* For a call whose flags or config are faulty, so that reading them may have stopped short of the key. */
 static bool asks_to_share(const fsl_call *call)
 {
     bool asks = call->job.config.distributed;
-    for (char *const *word = call->argv; *word; word++) {
-        const char *set = strncmp(*word, "--set=", strlen("--set=")) == 0 ? *word + strlen("--set=") : *word;
-        if (strncmp(set, "distributed=", strlen("distributed=")) != 0) continue;
-        fsl_config alone;
-        fsl_error unread;
-        if (fsl_config_load(&alone, NULL, &set, 1, &unread)) asks = alone.distributed;
-        fsl_config_release(&alone);
+    for (int at = 1; call->argv[at]; at++) {
+        const char *path = fsl_arguments_value_at(call->argv, at, "--config");
+        if (path) read_key_in_file(&asks, path);
+    }
+    for (int at = 1; call->argv[at]; at++) {
+        const char *set = fsl_arguments_value_at(call->argv, at, "--set");
+        if (set) read_key(&asks, set);
     }
     return asks;
 }

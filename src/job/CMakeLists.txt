@@ -2,6 +2,7 @@ add_library(fsl_job STATIC
   agreement.c
   alternatives.c
   batch_norm.c
+  blend.c
   cache_size.c
   class_order.c
   data_changes.c

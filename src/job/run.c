@@ -14,7 +14,6 @@
 #include "job/job.h"
 #include "job/refusal.h"
 #include "job/run_result.h"
-#include "job/saved_weights.h"
 #include "job/scoring.h"
 #include "job/sharing.h"
 
@@ -128,25 +127,13 @@ static bool describe_config(fsl_run *run, fsl_error *err)
            fsl_config_text(&run->settings_text, &config, FSL_KEYS_OF_WEIGHTS, err);
 }
 
-/* A resumed run needs model.weights for nothing else. */
-static bool reopen_start(fsl_run *run, fsl_error *err)
-{
-    const fsl_config *config = &run->job->config;
-    if (!resumes(run) || fsl_config_blend(config) == 0 ||
-        run->checkpoint.state.last.step == config->train.steps)
-        return true;
-    return (fsl_saved_weights_open_file(&run->start, config->model.weights, config->model.prefix, err) &&
-            fsl_weights_check(run->start, run->job->graph, err)) ||
-           fsl_context(err, "%s needs model.weights again for the last step",
-                       fsl_config_where(config, &config->train.blend).text);
-}
-
 static bool plan(fsl_run *run, fsl_error *err)
 {
     fsl_job *job = run->job;
     fsl_config_warn_of_unwritable_paths(&job->config);
     if (!fsl_job_plan(job, err) || !fsl_job_require_variance(job->graph, job->plan->share.whole, err) ||
-        !fsl_job_require_fit(job, err) || !reopen_start(run, err) || !fsl_job_require_same_step(job, err))
+        !fsl_job_require_fit(job, err) || !fsl_blend_open(&run->blend, job, err) ||
+        !fsl_job_require_same_step(job, err))
         return false;
     fsl_job_warn_of_small_batch(job);
     describe_arithmetic(run);
@@ -193,7 +180,7 @@ static fsl_training training_of(fsl_run *run)
                      .milestone_count = config->train.milestones.count,
                      .gamma = config->train.gamma},
         .every = config->eval.every,
-        .start = run->start ? run->start : job->weights,
+        .start = run->blend.start,
         .blend = fsl_config_blend(config),
         .validate = job->sources.sets[FSL_SET_VAL] ? validate : NULL,
         .context = run,
@@ -205,7 +192,8 @@ static fsl_training training_of(fsl_run *run)
         .notes = {.weights = {run->settings_text, (const char *const *)job->class_names},
                   .config = run->config_text,
                   .device = run->device,
-                  .plan = job->request},
+                  .plan = job->request,
+                  .blend = run->blend.notes},
     };
 }
 
@@ -300,7 +288,7 @@ bool fsl_run_train(fsl_run *run, fsl_error *err)
 void fsl_run_close(fsl_run *run)
 {
     fsl_cache_free(run->validation_cache);
-    fsl_weights_close(run->start);
+    fsl_blend_close(&run->blend);
     json_decref(run->result);
     free(run->settings_text);
     free(run->config_text);

@@ -2,6 +2,7 @@
 #ifndef FSL_JOB_RUN_H
 #define FSL_JOB_RUN_H
 
+#include "job/blend.h"
 #include "job/data_changes.h"
 #include "report/json.h"
 #include "train/run_folder.h"
@@ -11,7 +12,7 @@ typedef struct {
     fsl_job *job;
     fsl_run_folder folder;
     fsl_checkpoint checkpoint; /* its `weights` are NULL unless the run is resumed */
-    fsl_weights *start;        /* model.weights, if a resumed run is to blend with them */
+    fsl_blend blend;
     fsl_record_state record;
     char *config_text, *settings_text;
     char device[320];            /* as fsl_run_notes has it */

@@ -8,6 +8,7 @@
 #include "job/job.h"
 #include "job/memory.h"
 #include "job/precision.h"
+#include "plan/exchanges.h"
 
 typedef struct {
     fsl_sweep *sweep;
@@ -52,6 +53,7 @@ static bool plan_row(fsl_sweep_row *row, fsl_job *job, fsl_batch_shape batch, fs
     *row = (fsl_sweep_row){.batch = batch,
                            .peak_bytes = job->plan->peak_bytes,
                            .host_bytes = fsl_job_host_bytes_with_caches(job),
+                           .exchanged_bytes = fsl_plan_exchanges(job->plan, &job->backend->costs).bytes,
                            .arithmetic_ratio = job->plan->arithmetic_ratio,
                            .modelled_seconds = job->plan->training.work.seconds,
                            .fits = job->fits,
@@ -172,6 +174,7 @@ static void describe(const sweeper *s)
     fsl_sweep *sweep = s->sweep;
     const fsl_job *job = s->job;
     sweep->row_count = s->asked.batch_count;
+    sweep->ranks = s->asked.ranks;
     sweep->episodic = s->base.ways != 0;
     sweep->compares_precisions = s->asked.precision_count > 1;
     sweep->limits = fsl_job_limits(job, 0);

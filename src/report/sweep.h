@@ -15,7 +15,7 @@ enum { FSL_SWEEP_MAX_SERIES = FSL_SWEEP_SIDES * FSL_PRECISION_COUNT * FSL_PLAN_K
 /* A real that is not known is NaN. */
 typedef struct {
     fsl_batch_shape batch;
-    size_t peak_bytes, host_bytes;
+    size_t peak_bytes, host_bytes, exchanged_bytes;
     double arithmetic_ratio, modelled_seconds;
     bool fits;
     double reference_ratio; /* of its peak to that of the reference's row */
@@ -37,6 +37,7 @@ typedef struct {
     fsl_graph *graphs[FSL_SWEEP_SIDES];            /* the reference's may be NULL */
     fsl_sweep_series series[FSL_SWEEP_MAX_SERIES]; /* the model's, then the reference's in the same order */
     size_t series_count, row_count;
+    int ranks;
     bool episodic, compares_precisions, measured;
     fsl_memory_limits limits;
     char title[256];

@@ -51,6 +51,7 @@ static void add_row(fsl_table *table, const fsl_sweep *sweep, const fsl_sweep_ro
     FSL_TABLE_CELLS(table, fsl_bytes_text(row->peak_bytes).text);
     add_cost(table, row);
     FSL_TABLE_CELLS(table, row->fits ? "yes" : "no");
+    if (sweep->ranks > 1) FSL_TABLE_CELLS(table, fsl_bytes_text(row->exchanged_bytes).text);
     if (has_reference(sweep) && isnan(row->reference_ratio))
         FSL_TABLE_CELLS(table, "");
     else if (has_reference(sweep))
@@ -65,10 +66,11 @@ static void add_row(fsl_table *table, const fsl_sweep *sweep, const fsl_sweep_ro
 static bool print_rows(FILE *stream, const fsl_sweep *sweep, fsl_error *err)
 {
     char others[FSL_TABLE_MAX_COLUMNS], align[FSL_TABLE_MAX_COLUMNS];
-    snprintf(others, sizeof others, "rrrrl%s%s", has_reference(sweep) ? "r" : "",
-             sweep->measured ? "rr" : "");
+    snprintf(others, sizeof others, "rrrrl%s%s%s", sweep->ranks > 1 ? "r" : "",
+             has_reference(sweep) ? "r" : "", sweep->measured ? "rr" : "");
     fsl_table table = start_table(align, sweep, others);
     FSL_TABLE_CELLS(&table, "batch", "peak", "FLOPs", "predicted step", "fits");
+    if (sweep->ranks > 1) FSL_TABLE_CELLS(&table, "exchanged");
     if (has_reference(sweep)) FSL_TABLE_CELLS(&table, "to reference");
     if (sweep->measured) FSL_TABLE_CELLS(&table, "measured peak", "measured step");
     for (const fsl_sweep_series *series = sweep->series; series < sweep->series + sweep->series_count;
@@ -209,6 +211,10 @@ static void write_row(fsl_csv *csv, const fsl_sweep *sweep, const fsl_sweep_seri
     fsl_csv_real(csv, row->step_seconds);
     fsl_csv_text(csv, fsl_precision_name(series->precision));
     fsl_csv_real(csv, row->modelled_seconds);
+    if (sweep->ranks > 1) {
+        write_integer(csv, sweep->ranks);
+        write_integer(csv, (double)row->exchanged_bytes);
+    }
     fsl_csv_end_row(csv);
 }
 
@@ -216,8 +222,9 @@ void fsl_sweep_write_csv(FILE *stream, const fsl_sweep *sweep)
 {
     fsl_csv csv = {.stream = stream};
     fputs("model,plan,batch_size,ways,shots,queries,peak_bytes,host_bytes,arithmetic_ratio,fits,"
-          "reference_ratio,measured_peak_bytes,step_seconds,precision,modelled_step_seconds\n",
+          "reference_ratio,measured_peak_bytes,step_seconds,precision,modelled_step_seconds",
           stream);
+    fputs(sweep->ranks > 1 ? ",ranks,exchanged_bytes\n" : "\n", stream);
     for (const fsl_sweep_series *series = sweep->series; series < sweep->series + sweep->series_count;
          series++)
         for (size_t row = 0; series->rows && row < sweep->row_count; row++)

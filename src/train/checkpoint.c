@@ -1,6 +1,7 @@
 #include "train/checkpoint.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -12,6 +13,7 @@
 #define DEVICE_KEY "fsltrain.device"
 #define PLAN_KEY "fsltrain.plan"
 #define BUDGET_KEY "fsltrain.budget"
+#define BLEND_KEY "fsltrain.blend"
 
 typedef enum { COUNT, REAL, SCALE } field_type; /* an int, a double, a float above 0 */
 
@@ -58,12 +60,14 @@ static bool describe_state(fsl_safetensors_writer *writer, const fsl_training_st
 
 static bool describe_run(fsl_safetensors_writer *writer, const fsl_run_notes *notes, fsl_error *err)
 {
-    char budget[32];
+    char budget[32], blend[48];
+    snprintf(blend, sizeof blend, "%d %016" PRIx64, notes->blend.step, notes->blend.checksum);
     snprintf(budget, sizeof budget, "%zu", notes->plan.budget);
     return fsl_safetensors_set(writer, CONFIG_KEY, notes->config, err) &&
            fsl_safetensors_set(writer, DEVICE_KEY, notes->device, err) &&
            fsl_safetensors_set(writer, PLAN_KEY, fsl_plan_kind_name(notes->plan.kind), err) &&
-           (!notes->plan.budget || fsl_safetensors_set(writer, BUDGET_KEY, budget, err));
+           (!notes->plan.budget || fsl_safetensors_set(writer, BUDGET_KEY, budget, err)) &&
+           (!notes->blend.checksum || fsl_safetensors_set(writer, BLEND_KEY, blend, err));
 }
 
 bool fsl_checkpoint_save(fsl_network *net, const char *path, const fsl_training_state *state,
@@ -105,15 +109,25 @@ static bool read_state(fsl_training_state *state, const fsl_tensor_file *file)
     return state->loss_scale.skipped_steps <= state->last.step;
 }
 
+static bool read_blend(fsl_blend_notes *blend, const char *text)
+{
+    char *end;
+    long step = strtol(text, &end, 10);
+    *blend = (fsl_blend_notes){(int)step, strtoull(end, &end, 16)};
+    return step >= 0 && step <= INT_MAX && !*end;
+}
+
 static bool read_run(fsl_checkpoint *checkpoint, const fsl_tensor_file *file)
 {
     checkpoint->config = fsl_tensor_file_metadata(file, CONFIG_KEY);
     checkpoint->device = fsl_tensor_file_metadata(file, DEVICE_KEY);
     const char *plan = fsl_tensor_file_metadata(file, PLAN_KEY);
     const char *budget = fsl_tensor_file_metadata(file, BUDGET_KEY);
+    const char *blend = fsl_tensor_file_metadata(file, BLEND_KEY);
     return checkpoint->config && checkpoint->device && plan &&
            fsl_plan_kind_parse(&checkpoint->plan.kind, plan) &&
-           (!budget || fsl_parse_bytes(&checkpoint->plan.budget, budget));
+           (!budget || fsl_parse_bytes(&checkpoint->plan.budget, budget)) &&
+           (!blend || read_blend(&checkpoint->blend, blend));
 }
 
 bool fsl_checkpoint_open(fsl_checkpoint *checkpoint, const char *path, fsl_error *err)

@@ -13,11 +13,18 @@ typedef struct {
     fsl_loss_scale loss_scale;
 } fsl_training_state;
 
+/* Of a run with train.blend; zeroed for any other. */
+typedef struct {
+    int step;          /* the last, which ends with the blend */
+    uint64_t checksum; /* of the weights that it goes back to */
+} fsl_blend_notes;
+
 typedef struct {
     fsl_weights_notes weights;
     const char *config; /* the run's config.yaml */
     const char *device; /* the device, the plan's fingerprint and all else that fixes the last bits */
     fsl_plan_request plan;
+    fsl_blend_notes blend;
 } fsl_run_notes;
 
 /* The old file stays until the new one is whole. */
@@ -29,6 +36,7 @@ typedef struct {
     fsl_training_state state;
     const char *config, *device;
     fsl_plan_request plan;
+    fsl_blend_notes blend;
 } fsl_checkpoint;
 
 /* Verifies the checksum. The caller closes *checkpoint, on failure too. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "graph/head.h"
 #include "store/name_list.h"
@@ -145,6 +146,23 @@ bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_cl
                                               : head[parameter->role];
         ok = fsl_parameter_load(net, i, FSL_SLOT_VALUE, weights->file, tensor, err);
     }
+    return ok;
+}
+
+bool fsl_weights_checksum(uint64_t *out, const fsl_weights *weights, const fsl_graph *graph, fsl_error *err)
+{
+    fsl_name_match match;
+    float *values = fsl_calloc(fsl_parameter_io_bytes(graph), 1, err);
+    bool ok = values && fsl_weight_names_match(&match, weights->file, graph, weights->prefix, err);
+    *out = 0;
+    for (int i = 0; ok && i < graph->parameter_count; i++) {
+        const fsl_parameter *parameter = &graph->parameters[i];
+        if (parameter->layer == FSL_NONE) continue;
+        ok = fsl_tensor_file_read(weights->file, values,
+                                  fsl_placement_find(&match.at, weights->file, parameter->name), err);
+        *out = fsl_hash_bytes(*out, values, parameter->count * sizeof *values);
+    }
+    free(values);
     return ok;
 }
 

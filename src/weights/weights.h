@@ -44,6 +44,9 @@ bool fsl_weights_check(const fsl_weights *weights, const fsl_graph *graph, fsl_e
 /* Checks, then loads the backbone, and if `with_classifier` the linear head, which must fit. */
 bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_classifier, fsl_error *err);
 
+/* Of the values of the backbone, whatever the file's format and names. */
+bool fsl_weights_checksum(uint64_t *out, const fsl_weights *weights, const fsl_graph *graph, fsl_error *err);
+
 /* Moves the backbone, its running statistics included, `share` of the way to the file's. */
 bool fsl_weights_blend(const fsl_weights *weights, fsl_network *net, double share, fsl_error *err);
 

@@ -54,6 +54,9 @@ test_sweep_takes_ranks() {
     without_mpi
     succeeds sweep --config job.yaml --set model.head=linear --set memory.budget=2MiB --plans fast --ranks 8 --json
     holds '(.rows | length > 0) and all(.rows[]; .ranks == 8 and .batch_size >= 8 and .exchanged_bytes > 0)'
+    succeeds sweep --config job.yaml --batch-sizes 16 --plans fast --ranks 8 --csv rows.csv
+    has stdout "fits  exchanged"
+    grep -q ',8,[1-9][0-9]*$' rows.csv
     refuses "8 processes cannot share a batch of 4 images" sweep --config job.yaml --batch-sizes 4,16 --ranks 8
     refuses "cannot measure --ranks" sweep --config job.yaml --ranks 2 --measure
     refuses "--ranks" plan --config job.yaml --ranks 0

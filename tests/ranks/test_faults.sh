@@ -23,6 +23,17 @@ test_a_signal_to_any_process_saves_and_stops_all_at_one_step() {
     same_tensors run/checkpoint.safetensors unbroken/checkpoint.safetensors
 }
 
+test_signals_that_keep_coming_do_not_cut_the_save_short() {
+    write_job
+    start_together 2 run "${LONG[@]}" model.name=resnet18 memory.plan=fast
+    await_step run 1
+    while kill -USR1 "$(<pid.1)" 2>/dev/null; do
+        sleep 0.001
+    done
+    all_end_with 138
+    has_once stderr "Step $(last_step run) is saved"
+}
+
 test_the_launcher_passes_sigusr1_on() {
     needs_mpi
     write_job
@@ -85,6 +96,12 @@ test_an_error_of_all_is_printed_once() {
     write_job
     together_exits 2 3 run train.lr=fast
     was_refused_for "train.lr"
+    printf '%s\n' 'colour: red' 'distributed: true # on the cluster' >shared.yaml
+    local flag
+    for flag in --quiet --quite; do
+        "$LAUNCH" -n 3 "$FSLTRAIN" -c shared.yaml $flag >stdout 2>stderr && fail "it was not refused"
+        has_once stderr "error:"
+    done
     together_exits 1 2 run train.lr=1e9 train.optimizer=sgd
     has_once stderr "diverged"
 }

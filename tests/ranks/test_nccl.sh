@@ -80,6 +80,14 @@ test_a_card_that_fails_within_a_step_says_so_itself() {
     has_once stderr "cudaGraphLaunch"
 }
 
+# The first fails only once it has queued collectives that the second never will.
+test_two_cards_that_fail_at_different_points_do_not_wait_for_each_other() {
+    use_cards 2
+    ON_CARDS+=(model.head=linear)
+    STANDIN_FAILING=cublasSgemm ends_badly run STANDIN_FAILING=cudaLaunchKernelEx
+    has_once stderr "error:"
+}
+
 # catches FAULT TEXT
 catches() {
     FSLTRAIN_CUDA_MODULE=$STAND_INS/$1.so ends_badly "$1"

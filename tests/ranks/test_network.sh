@@ -2,10 +2,17 @@
 # One job on two hosts that are joined by TCP. Each is a network namespace of this machine with a name of its own.
 source "$(dirname "$0")/lib.sh"
 
+remove_hosts() {
+    local host
+    for host in "${hosts[@]}"; do
+        ip netns delete "$host" 2>/dev/null || true
+    done
+}
+
 make_hosts() {
     hosts=("fsl-$$-1" "fsl-$$-2")
     command -v ip >/dev/null || skip "there is no ip command"
-    trap 'for host in "${hosts[@]}"; do ip netns delete "$host" 2>/dev/null || true; done' EXIT
+    trap remove_hosts EXIT
     { ip netns add "${hosts[0]}" && ip netns add "${hosts[1]}" &&
         ip link add wire netns "${hosts[0]}" type veth peer name wire netns "${hosts[1]}" &&
         ip netns exec "${hosts[0]}" unshare --uts true; } 2>/dev/null || skip "network namespaces cannot be made here"

@@ -33,7 +33,13 @@ test_a_resumed_run_blends_once_and_needs_the_first_weights() {
     mv first moved
     train_exits 2 run "${job[@]}" --resume
     has stderr "train.blend needs model.weights again"
+    train first train.steps=1 model.weights=moved
+    train_exits 2 run "${job[@]}" --resume
+    has stderr "first/model.safetensors has changed since the run began"
+    rm -r first
     mv moved first
+    train_exits 2 run "${job[@]}" "train.steps=$(saved_step run)" --resume
+    has stderr "train.blend is part of a last step"
     train run "${job[@]}" --resume
     rm -r run/result.json first
     train run "${job[@]}" --resume

@@ -7,6 +7,7 @@
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/nccl_library.h"
 #include "base/alloc.h"
+#include "base/system.h"
 
 struct fsl_nccl {
     fsl_nccl_library library;
@@ -44,22 +45,40 @@ static void abort_communicator(fsl_gpu *gpu)
 static bool peers_are_there(const fsl_gpu *gpu, fsl_error *err)
 {
     const struct fsl_nccl *nccl = gpu->nccl;
-    fsl_group *group = gpu->base.group;
+    fsl_transport *transport = gpu->base.group->transport;
     ncclResult_t status;
-    if (group->cut_off) *err = group->reason;
-    return !group->cut_off && group->transport->check(group->transport, err) &&
+    return transport->check(transport, err) &&
            FSL_NCCL(err, &nccl->library, ncclCommGetAsyncError, nccl->communicator, &status) &&
            fsl_nccl_check(&nccl->library, status, "an exchange with another process", err);
+}
+
+/* Once the group has stopped, what is queued is either our own work, as before a save, or a step that some
+ * process never completed. Nobody needs that step, so a stream that stays busy is freed of its collectives.
+ */
+static void settle(fsl_gpu *gpu)
+{
+    const double patience_seconds = 2, started = fsl_now();
+    while (cudaStreamQuery(gpu->compute) == cudaErrorNotReady) {
+        if (fsl_now() - started > patience_seconds) {
+            abort_communicator(gpu);
+            return;
+        }
+        sched_yield();
+    }
 }
 
 bool fsl_gpu_await_exchanges(fsl_gpu *gpu, fsl_error *err)
 {
     if (!gpu->nccl || !gpu->nccl->communicator) return true;
+    if (gpu->base.group->stopped) {
+        settle(gpu);
+        return true;
+    }
     cudaError_t status;
     while ((status = cudaStreamQuery(gpu->compute)) == cudaErrorNotReady && peers_are_there(gpu, err))
         sched_yield();
     /* After a broken connection, a collective may end without its sum. */
-    if (status == cudaSuccess && (gpu->base.group->stopped || peers_are_there(gpu, err))) return true;
+    if (status == cudaSuccess && peers_are_there(gpu, err)) return true;
     if (status != cudaErrorNotReady) (void)fsl_cuda_check(status, "cudaStreamQuery", err);
     abort_communicator(gpu);
     return false;
