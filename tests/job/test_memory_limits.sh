@@ -30,18 +30,18 @@ in_bfloat16() {
 }
 
 test_standard224() {
-    named_plans standard224 4279 2742 1400 769 319 113
-    in_bfloat16 standard224 454 226
+    named_plans standard224 4282 2744 1400 772 325 113
+    in_bfloat16 standard224 456 233
 }
 
 test_fsl224() {
-    named_plans fsl224 4821 2956 1456 849 350 222
-    in_bfloat16 fsl224 484 225
+    named_plans fsl224 4821 2956 1456 856 350 222
+    in_bfloat16 fsl224 493 227
 }
 
 test_episode84() {
-    named_plans episode84 8423 5127 2478 1424 493 115
-    in_bfloat16 episode84 775 300
+    named_plans episode84 8423 5127 2478 1424 499 115
+    in_bfloat16 episode84 775 310
     plan episode84 --set memory.budget=320MiB
     holds '.fits and .peak_bytes <= 320 * 1048576 and .arithmetic_ratio <= 1.1 * 1.85'
 }

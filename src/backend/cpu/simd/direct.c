@@ -13,6 +13,11 @@ typedef struct {
     int depth;            /* of the deepest phase */
     int64_t panel_floats; /* of packed weights, which are [panel][phase][patch element][PANEL] */
     int block;            /* the most pixels at a time */
+
+    /* For a wide window over few channels, such as a stem's, copying each patch would take a ninth of the
+     * time. The product then reads a line's patches where they overlap, in a band that has the room of
+     * theirs. */
+    bool reads_bands;
 } shape;
 
 static shape shape_of(const conv_task *task)
@@ -29,6 +34,10 @@ static shape shape_of(const conv_task *task)
     s.panel_floats = (int64_t)w->kernel * w->kernel * s.sources * PANEL;
     int fitting = PATCH_FLOATS / s.depth / GEMM_ROWS * GEMM_ROWS;
     s.block = task->lean ? 2 * LEAST_BLOCK : FSL_MAX(LEAST_BLOCK, FSL_MIN(fitting, 2 * LEAST_BLOCK));
+    s.reads_bands = forward && w->kernel >= 5 && w->stride < w->kernel && w->out_width >= 2 * GEMM_ROWS &&
+                    s.depth <= DEPTH;
+    if (s.reads_bands && w->out_width <= MAX_BLOCK_PIXELS) /* whole lines, so that no product is short */
+        s.block = FSL_MAX(s.block / w->out_width, 1) * w->out_width;
     return s;
 }
 
@@ -223,6 +232,37 @@ static void write_results(const direct_worker *self, const gemm_args *product, i
         write_results_as(self, product, first, (writing){PANEL, false, false, FSL_FLOAT32});
 }
 
+static void gather_block(direct_worker *self)
+{
+    const patch_block *block = &self->block;
+    ptrdiff_t patch_row = self->job->l.patch_row;
+    if (!self->job->s.reads_bands) {
+        gather_patches(self->workspace, patch_row, block, (fsl_range){0, self->ph.depth});
+        return;
+    }
+    for (int p = 0, count; p < block->count; p += count) {
+        count = left_in_line(block, p);
+        gather_band(self->workspace + p * patch_row, block, p, count);
+    }
+}
+
+/* `whole` is the product as it would be on patches. */
+static void multiply_bands(const direct_worker *self, const gemm_args *whole)
+{
+    const patch_block *block = &self->block;
+    gemm_args line = *whole;
+    line.inner = band_width(block, 1);
+    line.more_pieces = block->down.taps - 1;
+    line.a_row = (ptrdiff_t)block->across.stride * block->source->channels;
+    for (int p = 0; p < block->count; p += line.rows) {
+        line.rows = left_in_line(block, p);
+        line.a = whole->a + p * whole->a_row;
+        line.a_piece = band_width(block, line.rows);
+        line.c = whole->c + p * whole->c_row;
+        gemm(&line);
+    }
+}
+
 static void convolve_panel(direct_worker *self, int panel)
 {
     const direct_job *job = self->job;
@@ -256,7 +296,10 @@ static void convolve_panel(direct_worker *self, int panel)
                 (const float *)job->args->weights + fsl_range_end(self->panels) * job->s.panel_floats;
             p.next = span_of(next, FSL_MIN(elements.count * PANEL, end - next));
         }
-        gemm(&p);
+        if (job->s.reads_bands)
+            multiply_bands(self, &p);
+        else
+            gemm(&p);
     }
     write_results(self, &p, panel);
 }
@@ -313,8 +356,7 @@ static void convolve_block(direct_worker *self, fsl_range pixels, fsl_range next
                               ? pixels_in_place(&self->block, &job->source)
                               : NULL;
     self->target_pixels = self->ph.across.step == 1 ? pixels_in_place(&self->block, &job->target) : NULL;
-    if (!self->source_pixels)
-        gather_patches(self->workspace, job->l.patch_row, &self->block, (fsl_range){0, self->ph.depth});
+    if (!self->source_pixels) gather_block(self);
     self->ahead.count = self->ahead.done = 0;
     if (job->parts.panels == 1) {
         look_ahead_to_target(self, job->target.images);

@@ -162,6 +162,19 @@ void gather_patches(float *to, ptrdiff_t to_row, const patch_block *block, fsl_r
     }
 }
 
+void gather_band(float *to, const patch_block *block, int first, int count)
+{
+    int width = band_width(block, count);
+    patch_block wide; /* of one patch, so the rest of its list is left unset */
+    wide.source = block->source;
+    wide.down = block->down;
+    wide.across = block->across;
+    wide.across.taps = width / block->source->channels;
+    wide.count = 1;
+    wide.patches[0] = block->patches[first];
+    gather_patches(to, 0, &wide, (fsl_range){0, (int64_t)block->down.taps * width});
+}
+
 void look_ahead_to_patches(lookahead *ahead, const patch_block *block, fsl_range range)
 {
     if (!range.count) return;

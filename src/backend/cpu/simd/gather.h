@@ -32,6 +32,16 @@ void list_patches(patch_block *block, fsl_range range) SIMD_SYMBOL(list_patches)
 void gather_patches(float *to, ptrdiff_t to_row, const patch_block *block, fsl_range elements)
     SIMD_SYMBOL(gather_patches);
 
+/* The width, in elements, of the band of the source under `count` patches of one line. */
+INLINE int band_width(const patch_block *block, int count)
+{
+    return ((count - 1) * block->across.stride + block->across.taps) * block->source->channels;
+}
+
+/* to[row][band_width] = that band, from patch `first` on. It is as gather_patches, but what neighbouring
+ * patches share is copied once. */
+void gather_band(float *to, const patch_block *block, int first, int count) SIMD_SYMBOL(gather_band);
+
 /* Queues the source pixels under the patches of `range`. */
 void look_ahead_to_patches(lookahead *ahead, const patch_block *block, fsl_range range)
     SIMD_SYMBOL(look_ahead_to_patches);

@@ -151,13 +151,18 @@ INLINE void multiply_group(progress *left, group_shape shape)
     }
     cursor at = {.a = left->a, .b = p->b, .a_stride = shape.a_order == ROW_MAJOR ? p->a_row : p->a_step};
     if (shape.a_order == ROW_MAJOR && shape.rows > 3) at.lower_rows = at.a + 3 * at.a_stride;
-    for (const float *end = p->b + (size_t)((unsigned)p->inner / BEAT) * BEAT * PANEL; at.b != end;) {
-        fetch_one(&next);
-        fetch_one(&later);
-        add_steps(sums, shape, &at, BEAT);
+    for (int more = shape.a_order == ROW_MAJOR ? p->more_pieces : 0;; more--) {
+        for (const float *end = at.b + (size_t)((unsigned)p->inner / BEAT) * BEAT * PANEL; at.b != end;) {
+            fetch_one(&next);
+            fetch_one(&later);
+            add_steps(sums, shape, &at, BEAT);
+        }
+        for (unsigned steps = (unsigned)p->inner % BEAT; steps > 0; steps--)
+            add_steps(sums, shape, &at, 1);
+        if (more == 0) break;
+        at.a += p->a_piece - p->inner;
+        if (shape.rows > 3) at.lower_rows += p->a_piece - p->inner;
     }
-    for (unsigned steps = (unsigned)p->inner % BEAT; steps > 0; steps--)
-        add_steps(sums, shape, &at, 1);
     int last = p->columns - (shape.vectors - 1) * LANES;
     if (last < LANES)
         store_sums(sums, shape, last, p->accumulate, left->c, p->c_row);
@@ -209,7 +214,8 @@ void gemm(const gemm_args *p)
     assert(p->a_step == 1 || p->a_row == 1);
     int groups = FSL_CEIL_DIV(p->rows, GEMM_ROWS);
     if (!groups) return;
-    progress left = {p, p->a, p->c, FSL_MAX(p->inner / BEAT, 1), {(uintptr_t)p, 0}, p->next_a};
+    progress left = {
+        p, p->a, p->c, FSL_MAX(p->inner / BEAT * (1 + p->more_pieces), 1), {(uintptr_t)p, 0}, p->next_a};
     span next = p->next;
     if (next.next < next.end) left.next = take(&next, left.beats * groups);
     const group_kernel *by_height =

@@ -33,6 +33,11 @@ typedef struct {
     ptrdiff_t a_row, a_step, c_row; /* in floats; `a_step` is along the inner dimension; it or `a_row` is 1 */
     bool accumulate;
 
+    /* Optional, with an `a_step` of 1: this many more pieces of `inner` steps follow the first. Each lies
+     * `a_piece` floats after the one before in a, and right after it in b. */
+    int more_pieces;
+    ptrdiff_t a_piece;
+
     /* Optional, and fetched meanwhile: the next product's b or c, its a, and what is needed some time after.
      */
     span next, next_a;
