@@ -26,7 +26,7 @@ train:
   lr: 0.0002
   schedule: cosine
   warmup: 10
-  blend: 0.5 # ends halfway back at ImageNet's weights, which know more than a few photos can teach
+  blend: 0.7 # ends most of the way back at ImageNet's weights, which know more than a few photos can teach
 eval:
   method: whitened
   flip: true

@@ -155,9 +155,10 @@ void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch)
     config->episode.queries = fsl_batch_queries(batch);
 }
 
+/* A linear head would no longer fit the backbone under it. */
 double fsl_config_blend(const fsl_config *config)
 {
-    return fsl_setting_of(config, &config->train.blend)->use->holds(config) ? config->train.blend : 0;
+    return config->model.weights && fsl_config_is_episodic(config) ? config->train.blend : 0;
 }
 
 int fsl_config_kernel_threads(const fsl_config *config)

@@ -23,12 +23,6 @@ static bool trains_on_batches(const fsl_config *config)
     return !fsl_config_is_episodic(config);
 }
 
-/* A linear head would no longer fit the backbone under it. */
-static bool tunes_backbone_alone(const fsl_config *config)
-{
-    return config->model.weights && fsl_config_is_episodic(config);
-}
-
 static bool optimizer_is_sgd(const fsl_config *config)
 {
     return config->train.optimizer == FSL_OPTIMIZER_SGD;
@@ -83,7 +77,6 @@ static bool eval_queries_are_fixed(const fsl_config *config)
 
 static const fsl_setting_use with_episodes = {fsl_config_is_episodic, "model.head: proto"};
 static const fsl_setting_use with_batches = {trains_on_batches, "model.head: linear"};
-static const fsl_setting_use with_tuning = {tunes_backbone_alone, "model.weights and model.head: proto"};
 static const fsl_setting_use with_sgd = {optimizer_is_sgd, "train.optimizer: sgd"};
 static const fsl_setting_use with_steps = {schedule_is_step, "train.schedule: step"};
 static const fsl_setting_use with_crop = {crops_at_random, "crop in data.augment"};
@@ -208,7 +201,7 @@ const fsl_setting fsl_settings[] = {
      .help = "steps over which the learning rate first rises"},
     {KEY(train.label_smoothing, real, "0"), RANGE(0, 1),
      .help = "the share of each label that is spread over all classes"},
-    {KEY(train.blend, real, "0"), RANGE(0, 1), .use = &with_tuning,
+    {KEY(train.blend, real, "0"), RANGE(0, 1), .use = &with_episodes,
      .help = "after the last step, the weights move this share of the way back to model.weights"},
 
     {KEY(eval.every, int, "500"), RANGE(1, MOST_STEPS),

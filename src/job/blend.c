@@ -1,5 +1,6 @@
 #include "job/blend.h"
 
+#include "base/log.h"
 #include "job/saved_weights.h"
 
 static bool reopen(fsl_blend *blend, const fsl_job *job, fsl_error *err)
@@ -21,6 +22,9 @@ bool fsl_blend_open(fsl_blend *blend, const fsl_job *job, fsl_error *err)
     const fsl_checkpoint *resumed = job->inputs.resumed;
     int steps = config->train.steps;
     *blend = (fsl_blend){0};
+    if (config->train.blend > 0 && !config->model.weights)
+        fsl_warn("%s has no effect without model.weights",
+                 fsl_config_where(config, &config->train.blend).text);
     if (fsl_config_blend(config) == 0) return true;
     blend->notes.step = steps;
     if (!resumed) {

@@ -46,12 +46,14 @@ test_a_resumed_run_blends_once_and_needs_the_first_weights() {
     same_runs unbroken run
 }
 
-test_it_has_no_effect_on_a_linear_head() {
+test_it_has_no_effect_on_a_linear_head_or_a_fresh_start() {
     write_tuning_job
     train plain model.head=linear
     train blended model.head=linear train.blend=0.5
-    has stderr "train.blend has no effect without model.weights and model.head: proto"
+    has stderr "train.blend has no effect without model.head: proto"
     same_tensors plain/model.safetensors blended/model.safetensors
+    train fresh model.weights=null train.blend=0.5
+    has stderr "train.blend has no effect without model.weights"
 }
 
 run_tests
