@@ -11,7 +11,11 @@ source scripts/setup.sh
 # libheif is optional, and would bring several video codecs.
 readonly LEFT_OUT='^(cmake|libheif-dev|make|(lib)?gcc.*|libstdc.*|libc6.*|libc-.*|linux-libc-dev|libcrypt.*|dpkg|tar)$'
 
-wanted=(jq libcmocka-dev)
+# MPICH, unlike Open MPI, runs wherever it is unpacked. Its launcher and headers come without what they depend on,
+# which is compilers. NCCL is left to the GPU's machine, like CUDA.
+wanted=(jq libcmocka-dev libmpich12)
+alone=(mpich libmpich-dev)
+mapfile -t -O ${#wanted[@]} wanted < <(apt-cache depends mpich | awk '$1 == "Depends:" && $2 ~ /^lib(hwloc|slurm)/ { print $2 }')
 for package in "${BUILD_PACKAGES[@]}"; do
     [[ $package =~ $LEFT_OUT ]] || wanted+=("$package")
 done
@@ -24,7 +28,7 @@ cd "$scratch"
 touch nothing-installed
 apt-get install --simulate --no-install-recommends -o Dir::State::status="$PWD/nothing-installed" "${wanted[@]}" |
     awk '$1 == "Inst" { print $2 }' | grep -Ev "$LEFT_OUT" >packages
-quietly xargs -a packages apt-get download
+quietly xargs -a packages apt-get download "${alone[@]}"
 mkdir root
 for package in ./*.deb; do
     dpkg-deb --extract "$package" root

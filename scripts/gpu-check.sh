@@ -20,6 +20,7 @@ SECTIONS=(
     "plans     120 One step of reuse, fast and balanced at batch 256, tensor by tensor"
     "learning   60 A short run must learn, in each precision"
     "repeats    30 A run repeats bit for bit, with and without CUDA graphs"
+    "nccl       60 A run on all the cards, through NCCL, beside one on a single card"
     "card       10 The card's description"
     "pytorch   120 Beside PyTorch at batch 256"
     "workloads  90 Predicted and measured memory, and speed"
@@ -83,11 +84,13 @@ use_bundle() {
     local usr=$folder/usr
     triplet=$(gcc -print-multiarch)
     rm -rf "$folder" && mkdir -p "$folder/bin" && tar -xf "$bundle" -C "$folder" || return
-    for tool in pkg-config jq; do
+    for tool in pkg-config jq mpiexec.hydra; do
         printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$usr/lib/$triplet" "$usr/bin/$tool" \
             >"$folder/bin/$tool"
         chmod +x "$folder/bin/$tool"
     done
+    mv "$folder/bin/mpiexec.hydra" "$folder/bin/mpiexec"
+    export FSL_BUNDLED_MPICH=$usr/lib/$triplet/libmpich.so.12 FSL_BUNDLED_MPI_HEADERS=$usr/include/$triplet/mpich
     export PATH=$folder/bin:$PATH PKG_CONFIG_LIBDIR=$usr/lib/$triplet/pkgconfig CMAKE_PREFIX_PATH=$usr
     export CPATH=$usr/include:$usr/include/$triplet
     export LDFLAGS="-Wl,--disable-new-dtags,-rpath,$usr/lib/$triplet"

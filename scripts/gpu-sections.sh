@@ -39,8 +39,10 @@ section_build() {
     cards=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
         sed -n 's/^\([0-9]*\)\.\([0-9]\)$/\1\2-real/p' | sort -u | paste -sd';')
     [[ -z $cards || -n ${CUDAARCHS-} ]] || options+=("-DCMAKE_CUDA_ARCHITECTURES=$cards")
-    cmake -B "$FSL_BUILD_DIR" "${options[@]}" | grep 'CUDA module' &&
-        quietly cmake --build "$FSL_BUILD_DIR" --parallel "$(nproc)" --target fsltrain fsl_cuda &&
+    [[ -z ${FSL_BUNDLED_MPICH-} ]] || options+=(-DMPI_C_LIB_NAMES=mpich "-DMPI_mpich_LIBRARY=$FSL_BUNDLED_MPICH"
+        "-DMPI_C_HEADER_DIR=$FSL_BUNDLED_MPI_HEADERS" -DMPI_SKIP_COMPILER_WRAPPER=ON)
+    cmake -B "$FSL_BUILD_DIR" "${options[@]}" | grep -E '(CUDA|MPI) module' &&
+        quietly cmake --build "$FSL_BUILD_DIR" --parallel "$(nproc)" &&
         "$fsltrain" --version
 }
 
@@ -94,6 +96,45 @@ section_repeats() {
         cmp "$scratch/$precision"-{true,false}/model.safetensors && echo "$precision: the same bytes" || status=1
     done
     return "$status"
+}
+
+count_cards() {
+    if [[ -n ${CUDA_VISIBLE_DEVICES-} ]]; then
+        tr , '\n' <<<"$CUDA_VISIBLE_DEVICES" | grep -c .
+    else
+        nvidia-smi --list-gpus 2>/dev/null | grep -c ^GPU
+    fi
+}
+
+# train_shared NAME PROCESSES KEY=VALUE... trains a few steps in plain float32, and leaves the run's JSON in NAME.json.
+train_shared() {
+    local launcher=() more=() setting
+    (($2 == 1)) || launcher=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+        OMPI_MCA_rmaps_base_oversubscribe=1 mpiexec -n "$2")
+    for setting in memory.plan=fast tf32=false precision=float32 train.steps=5 train.lr=1e-5 "output=$scratch/$1" "${@:3}"; do
+        more+=(--set "$setting")
+    done
+    "${launcher[@]}" "$fsltrain" train --config configs/standard224.yaml "${settings[@]}" "${more[@]}" --json --quiet \
+        >"$scratch/$1.json" </dev/null
+}
+
+# With one card NCCL is still called, on a group of one. The rate is so low that rounding cannot part the runs.
+section_nccl() {
+    local cards
+    cards=$(count_cards) || cards=1
+    if ((cards > 1)) && ! { command -v mpiexec && [[ -f $FSL_BUILD_DIR/libfsltrain-mpi.so ]]; } >/dev/null; then
+        echo "There are $cards cards but no MPI, so only one is tried; install libopenmpi-dev, or use --bundle"
+        cards=1
+    fi
+    train_shared single 1 && train_shared replayed "$cards" distributed=true &&
+        train_shared called "$cards" distributed=true cuda_graphs=false || return 1
+    jq -r '"\(.ranks) of \(.device): loss \(.loss), \(.step_seconds) s a step, \(.modelled_step_seconds) modelled"' \
+        "$scratch"/{single,replayed,called}.json
+    jq -es ".[1].ranks == $cards and (.[1].loss / .[0].loss - 1 | fabs) < 1e-4" "$scratch"/{single,replayed}.json >/dev/null || {
+        echo "FAILED: the loss is not that of a single card"
+        return 1
+    }
+    cmp "$scratch"/{replayed,called}/model.safetensors && echo "with and without CUDA graphs: the same bytes"
 }
 
 export_card() {

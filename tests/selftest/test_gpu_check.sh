@@ -24,6 +24,19 @@ test_chosen_sections_run_in_the_scripts_order() {
     has stderr "no section 'nonsense'"
 }
 
+test_the_nccl_section_takes_as_many_processes_as_there_are_cards() {
+    local build
+    build=$(dirname "$FSLTRAIN")
+    [[ -f $build/tests/cuda/standin/nccl_count.so && -f $build/libfsltrain-mpi.so ]] || skip "this needs MPI and the stand-in"
+    export FSLTRAIN_CUDA_MODULE=$build/tests/cuda/standin/standin.so STANDIN_CARDS=2 ASAN_OPTIONS=detect_leaks=0
+    local small=(--no-limits --set "model.name=$FSL_SOURCE/tests/fixtures/tiny.yaml" --set data.image_size=12
+        --set train.batch_size=5)
+    CUDA_VISIBLE_DEVICES=0,1 checks 0 "${small[@]}" nccl
+    has report "2 of cuda:0: loss"
+    CUDA_VISIBLE_DEVICES=0 STANDIN_NCCL=missing checks 1 "${small[@]}" nccl
+    has report "libnccl.so.2 does not load"
+}
+
 test_a_run_that_does_not_learn_fails() {
     checks 1 --no-limits "${SMALL[@]}" --set train.lr=1e-12 --set eval.queries=1 learning repeats
     has report "FAILED: in bfloat16 it did not gain"
