@@ -5,9 +5,9 @@
 
 fsl_rank fsl_place_on_machine(const fsl_seat *seats, fsl_rank process)
 {
-    fsl_rank place = {0};
+    fsl_rank place = {0, 1};
     for (int rank = 0; rank < process.ranks; rank++) {
-        if (seats[rank].machine != seats[process.rank].machine) continue;
+        if (rank == process.rank || seats[rank].machine != seats[process.rank].machine) continue;
         place.rank += rank < process.rank;
         place.ranks++;
     }
