@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "backend/cpu/simd/layers.h"
 
 #define UNROLLED_A_LITTLE _Pragma("GCC unroll 3")
@@ -181,6 +183,7 @@ static void max_pool_grad_rows(const void *context, fsl_pixel_run rows)
                   w->in_channels,
                   run_start(args->out, rows, row_length).data,
                   row_length};
+    assert(own.sums);
     sum_region(args, rows.image, own, FSL_FLOAT32);
 }
 
