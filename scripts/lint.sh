@@ -51,7 +51,7 @@ check_includes() {
         forbid "$part may include only: ${may_include[$part]}" "($others)/" "$folder" || status=1
     done
     forbid "only src/backend looks inside a back end" 'backend/(cpu|cuda)/' src ':!src/backend' || status=1
-    forbid "only src/backend/cuda includes CUDA" 'cuda(\.|_[^f])|cudnn|cublas|nccl|nvml' src ':!src/backend/cuda' || status=1
+    forbid "only src/backend/cuda includes CUDA" 'cuda[._]|cudnn|cublas|nccl|nvml' src ':!src/backend/cuda' || status=1
     forbid "only src/ranks/mpi includes MPI" 'mpi\.h|ranks/mpi/' src ':!src/ranks/mpi' || status=1
     return $status
 }
@@ -91,7 +91,7 @@ check_tidy() {
         "$build/compile_commands.json" >"$commands/compile_commands.json" || return
     compiled=$(jq -r '.[].file' "$commands/compile_commands.json" | grep -E "^$PWD/(src|tests)/.*\.c$" | sort -u) || return
     # The analyser's checks for other languages and systems cannot fire here, but are asked at each of its steps.
-    local foreign=(-clang-analyzer-{'*osx','*cplusplus',fuchsia,webkit,nullability,optin.mpi,optin.performance.GCD}'*')
+    local foreign=(-clang-analyzer-{'*osx','*cplusplus',fuchsia,webkit,nullability,optin.performance.GCD}'*')
     # By default it follows 225,000 steps of a function's paths, which would take a quarter of CI's time.
     local steps=60000
     [[ ! -v FSL_THOROUGH ]] || steps=225000

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/module.h"
 #include "base/units.h"
-#include "cuda_fingerprint.h"
+#include "fingerprint_cuda.h"
 
 static const fsl_module cuda = {
     .name = "CUDA",

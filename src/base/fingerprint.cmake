@@ -25,13 +25,13 @@ function(fsl_fingerprint out out_paths root header)
   set(${out_paths} ${paths} PARENT_SCOPE)
 endfunction()
 
-# Makes the library fsl_<name>_fingerprint, whose <name>_fingerprint.h defines FSL_<NAME>_FINGERPRINT. The program
+# Makes the library fsl_<name>_fingerprint, whose fingerprint_<name>.h defines FSL_<NAME>_FINGERPRINT. The program
 # needs it even where the module is not built, since it may be given one that was built elsewhere.
 function(fsl_add_fingerprint name header)
   fsl_fingerprint(hash shared_headers ${PROJECT_SOURCE_DIR}/src ${header})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared_headers})
   string(TOUPPER ${name} capitals)
-  file(CONFIGURE OUTPUT generated/${name}_fingerprint.h CONTENT "#define FSL_${capitals}_FINGERPRINT 0x${hash}ULL\n")
+  file(CONFIGURE OUTPUT generated/fingerprint_${name}.h CONTENT "#define FSL_${capitals}_FINGERPRINT 0x${hash}ULL\n")
   add_library(fsl_${name}_fingerprint INTERFACE)
   target_include_directories(fsl_${name}_fingerprint INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 endfunction()

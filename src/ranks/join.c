@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/module.h"
-#include "mpi_fingerprint.h"
+#include "fingerprint_mpi.h"
 #include "ranks/alone.h"
 #include "ranks/launcher.h"
 

@@ -70,7 +70,7 @@ test_any_change_to_a_shared_header_changes_the_fingerprint() {
     cp -r "$FSL_SOURCE/src" .
     local last header
     last=$(fingerprint)
-    has "$BUILD/src/backend/cuda/generated/cuda_fingerprint.h" "0x$last"
+    has "$BUILD/src/backend/cuda/generated/fingerprint_cuda.h" "0x$last"
     cc -MM -Isrc src/backend/cuda/module.h | grep -o 'src/[^ ]*' | sort -u >headers
     has headers base/error.h
     while read -r header; do

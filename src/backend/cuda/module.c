@@ -10,7 +10,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"
-#include "cuda_fingerprint.h"
+#include "fingerprint_cuda.h"
 
 /* Weight gradients are summed in their plain layout, so conv_finish is never called. */
 static const fsl_kernels kernels = {

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "base/system.h"
-#include "mpi_fingerprint.h"
+#include "fingerprint_mpi.h"
 #include "ranks/mpi/heartbeat.h"
 
 /* A wait polls hard for this long, since MPI moves bytes only when it is called. Then it sleeps in between,
