@@ -90,7 +90,8 @@ static void normalize_rule(derivation *d, int index)
     const fsl_node *node = &d->step->nodes[index];
     int x = node->inputs[0], residual = node->inputs[1];
 
-    /* With no residual the mask follows from x, which BatchNorm's gradient reads anyway. */
+    /* With no residual the mask follows from x, which BatchNorm's gradient reads anyway. x is never
+     * recovered from the output, because a scale can be 0. */
     bool masks_from_x = node->activates && node->norm != FSL_NONE && residual == FSL_NONE;
     int grad = node->activates && !masks_from_x ? activation_gradient(d, index) : gradient_of(d, index);
     add_term(d, residual, grad);

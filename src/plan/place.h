@@ -1,4 +1,6 @@
-/* Lifetimes and sizes in, offsets out. */
+/* Lifetimes and sizes in, offsets out. The largest buffer goes first, into the tightest gap. Three more
+ * orders are tried, and the buffer that sticks out is moved forward. That is slow, so only a plan that might
+ * be chosen is placed. */
 #ifndef FSL_PLAN_PLACE_H
 #define FSL_PLAN_PLACE_H
 

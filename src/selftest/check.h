@@ -1,5 +1,15 @@
 /* Holds every kernel of a back end to the reference: odd sizes, image strides, in-place forms, fusions, each
- * convolution algorithm, accumulation over chunks, and guard values around every buffer. */
+ * convolution algorithm, accumulation over chunks, and guard values around every buffer.
+ *
+ * The error is the largest difference over the largest value. A kernel that computes nothing is allowed none.
+ * Most compute in float32 in every precision, and are allowed 2e-6 to 5e-5. Statistics whose mean is 1,000
+ * deviations from 0 get 1e-3, as the mean takes three of float32's digits. Convolutions get 1e-4, as
+ * Winograd's and FFT's transforms lose digits, and more where operands are rounded (conv_tolerance).
+ *
+ * Two float32 results that agree can round to neighbouring 16-bit values, so neighbours count as equal. Three
+ * checks close the gaps that this leaves: values may not lean to one side of the reference's, a fused
+ * convolution must give the bits of the separate kernels, on which recomputation relies, and many tiny weight
+ * gradients must survive being added to a large one. */
 #ifndef FSL_SELFTEST_CHECK_H
 #define FSL_SELFTEST_CHECK_H
 

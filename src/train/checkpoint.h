@@ -1,5 +1,15 @@
 /* All that a stopped run needs to go on: a weight file, with the optimiser's state and where the run stood.
- * Random numbers follow from the seed and the step, so no generator is saved. */
+ * Random numbers follow from the seed and the step, so no generator is saved.
+ *
+ * The tensors optimizer.first_moment.NAME hold SGD's momentum or Adam's first moment, and
+ * optimizer.second_moment.NAME Adam's second. The metadata keys, after "fsltrain.", are:
+ *
+ *   config                                   the run's config.yaml
+ *   plan, budget                             the plan's name, and its budget in bytes if it has one
+ *   device                                   with the plan's fingerprint: whether a resumed run keeps its
+ * bits step, loss, accuracy, lr, val_accuracy   the last row of metrics.csv; nan for an empty field
+ *   best_step, best_accuracy                 of the weights in model.safetensors
+ *   loss_scale, good_steps, skipped_steps    in float16, as in PyTorch's GradScaler */
 #ifndef FSL_TRAIN_CHECKPOINT_H
 #define FSL_TRAIN_CHECKPOINT_H
 

@@ -1,4 +1,10 @@
-/* The static model of time: what one core of a recent server does. See docs/performance.md. */
+/* The static model of time: what one core of a recent server does. Nothing is ever timed, because then a plan
+ * could differ from run to run. A convolution costs its multiplications at the peak rate, its transforms and
+ * copies, and reading its weights. Any other kernel costs its bytes at one rate, and a fixed time for the
+ * call.
+ *
+ * The constants, here and beside each algorithm, were fitted on a Zen 4 with AVX-512, and those of the lean
+ * Winograd on a Zen 3. `bench_layers --model` prints measured and estimated times side by side. */
 #ifndef FSL_BACKEND_CPU_MODEL_H
 #define FSL_BACKEND_CPU_MODEL_H
 

@@ -1,5 +1,10 @@
 /* The choices that the planner has for a convolution. An algorithm is a rule that sets a limit on the
- * workspace, and runs on the best engine that works within that limit. */
+ * workspace, and runs on the best engine that works within that limit:
+ *
+ *   cudnn-first  what the best engine needs
+ *   cudnn-top3   the least that any of the first three needs
+ *   cudnn-small  twice the float32 weights plus 1 MiB, if an engine is within that
+ *   cudnn-least  the least that any engine needs */
 #ifndef FSL_BACKEND_CUDA_ALGORITHMS_H
 #define FSL_BACKEND_CUDA_ALGORITHMS_H
 

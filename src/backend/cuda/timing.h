@@ -1,5 +1,6 @@
-/* The time model that ranks plans. It comes from cards' nominal rates and assumed efficiencies, and has not
- * been fitted to a measurement. Its calls are those of a replayed CUDA graph. */
+/* The model of a card's time: its nominal rates, a gap for each launch, the multiprocessors that a small call
+ * leaves idle, and a penalty for each place down cuDNN's list of engines. The efficiencies are assumed and
+ * not measured, so the times are good only for ranking plans. Calls are those of a replayed CUDA graph. */
 #ifndef FSL_BACKEND_CUDA_TIMING_H
 #define FSL_BACKEND_CUDA_TIMING_H
 

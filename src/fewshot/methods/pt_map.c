@@ -44,7 +44,8 @@ static void learn(fsl_task *task)
     fsl_task_start_from_unit_means(task, FSL_DISTANCE_SQUARED, LAMBDA);
 }
 
-/* exp(-LAMBDA x distance), scaled to a sum of 1. */
+/* exp(-LAMBDA x distance), scaled to a sum of 1. It is taken in double: EasyFSL's float32 loses its digits
+ * beyond a distance of 8.7, and is 0 beyond 10.4. */
 static void find_affinities(arrays *own, const fsl_rule *rule, fsl_matrix queries)
 {
     fsl_matrix distances = own->plan; /* free until the plan is found */

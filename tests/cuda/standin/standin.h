@@ -3,6 +3,18 @@
  * It replaces the CUDA runtime, cuBLAS, NVML, NCCL and the execution of cuDNN's plans; the real cuDNN still
  * builds them. A broken rule is printed, and fails every later call as a fault on a card does.
  *
+ *   cuDNN    a plan runs from its own description, in the types that it names, and rounds to TF32 where the
+ *            engine would. Alignment and overlap are checked, and the workspace is filled with NaN.
+ *   kernels  threads take turns on the CPU. A barrier that only some of them reach is an error.
+ *   cuBLAS   column-major BLAS, with its arguments checked.
+ *   NCCL     sums between real processes. All must give the same counts and types in the same order, and
+ *            capture alike. The host may wait behind a sum only by polling.
+ *   streams  work runs only when something waits for it.
+ *   graphs   captured work keeps its arguments. A wait, an allocation, a copy from the host or an engine's
+ *            first run spoils the capture.
+ *   memory   the host cannot touch the device's, a kernel cannot be given a host pointer, and new memory
+ *            holds NaN.
+ *
  * Each opening of the device reads the environment:
  *   STANDIN_ORDER   "forward" runs threads and blocks upwards, and copies as late as their events allow;
  *                   "reverse" runs them downwards, and copies as early as it may

@@ -5,6 +5,9 @@
  * At stride 1 that is F(4, 3): 6 products in place of 12, by evaluation at 0, +-P, +-Q and infinity. The
  * usual P = 1 and Q = 2 cost the same and lose more precision.
  *
+ * A tile that hangs over the image's edge skips the products of its missing outputs, so a 7x7 map takes 121
+ * and not 144. A weight gradient stays in this form until the whole batch has been added.
+ *
  * At stride 2 it is 9 products. The outer taps meet only even pixels, which is F(4, 2) at 0, 1, -1, 2 and
  * infinity. The middle tap meets the odd pixels, in 4 plain products. So the filter has 6 points here too,
  * of which the last serves four times. */
