@@ -21,6 +21,22 @@ test_the_command_reference_has_each_option() {
     [[ $flag ]]
 }
 
+# A heading's anchor is its words in lower case, joined by hyphens.
+test_each_link_leads_to_a_file_and_a_heading() {
+    local page link file
+    for page in "$FSL_SOURCE"/*.md "$FSL_SOURCE"/docs/*.md; do
+        while read -r link; do
+            file=$(dirname "$page")/${link%%#*}
+            [[ $link != \#* ]] || file=$page
+            [[ -e $file ]] || fail "$page links to $link, which is no file"
+            [[ $link == *\#* ]] || continue
+            sed -n 's/^##* //p' "$file" | tr -dc '[:alnum:] _\n-' | tr '[:upper:] ' '[:lower:]-' >anchors
+            grep -qx -- "${link#*#}" anchors || fail "$page links to $link, which is no heading"
+        done < <(grep -o ']([^):]*)' "$page" | tr -d ']()')
+    done
+    [[ -s anchors ]]
+}
+
 test_each_example_config_plans_without_a_warning() {
     local config
     for config in "$FSL_SOURCE"/configs/*.yaml; do
