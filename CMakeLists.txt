@@ -46,7 +46,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 foreach(part IN ITEMS base ranks graph backend plan data store report runtime weights selftest fewshot export train config job
-                      cli)
+                      trainer classifier cli)
   add_subdirectory(src/${part})
 endforeach()
 

@@ -38,8 +38,10 @@ check_includes() {
         [export]="base graph backend plan data store report runtime weights fewshot"
         [train]="base ranks graph backend plan data store report runtime weights fewshot"
         [config]="base graph backend plan data runtime fewshot train"
-        [job]="base ranks graph backend plan data store report runtime weights fewshot export train config"
-        [cli]="base ranks graph backend plan data store report runtime weights selftest fewshot export train config job"
+        [job]="base ranks graph backend plan data store report runtime weights fewshot train config"
+        [trainer]="base ranks graph backend plan data store report runtime weights fewshot train config job"
+        [classifier]="base ranks graph backend plan data store report runtime weights fewshot export train config job"
+        [cli]="base ranks graph backend plan data store report runtime weights selftest fewshot export train config job trainer classifier"
     )
     local folder part other others status=0
     for folder in src/*/; do

@@ -8,6 +8,7 @@
 #include "backend/cuda/module.h"
 #include "base/log.h"
 #include "base/module.h"
+#include "base/option.h"
 #include "base/units.h"
 #include "fingerprint_cuda.h"
 
@@ -61,7 +62,7 @@ static bool open_gpu(fsl_backend **out, int index, const fsl_backend_options *op
     const fsl_cuda_module *module;
     const fsl_cuda_options settings = module_options(options);
     if (load_module(&module, err) && module->open(out, index, &settings, err)) return true;
-    fsl_error_append(err, ". To run without a GPU, use --set device=cpu");
+    fsl_error_append(err, ". To run without a GPU, use %s device=cpu", FSL_OPTION("settings"));
     return false;
 }
 

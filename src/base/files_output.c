@@ -82,6 +82,18 @@ static fsl_lock_result claim_temporary(char **name, int *lock, const char *path,
     return fsl_file_lock(lock, *name);
 }
 
+/* A file that is replaced keeps its group and its mode, as one that is written over would. Some drives have
+ * neither. */
+static void take_access_of_target(const fsl_output_file *file, mode_t added)
+{
+    struct stat old;
+    if (stat(file->path, &old) != 0) return;
+    mode_t mode = old.st_mode & ACCESSPERMS;
+    /* If the group must be another, it gets no more than everybody. */
+    if (fchown(file->lock, (uid_t)-1, old.st_gid) != 0) mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
+    fchmod(file->lock, mode | added);
+}
+
 static bool open_temporary(fsl_output_file *file, fsl_error *err)
 {
     char *name;
@@ -99,6 +111,7 @@ static bool open_temporary(fsl_output_file *file, fsl_error *err)
     }
     file->temporary = name;
     replace_unfinished(NULL, name);
+    take_access_of_target(file, S_IWUSR); /* so that what a kill leaves can be written over */
     /* A killed command may have left bytes there. Only an ordinary file can be cut. */
     if (ftruncate(file->lock, 0) != 0 && errno != EINVAL) return fsl_output_failed(file, errno, err);
     return open_descriptor(file, file->lock, err);
@@ -156,6 +169,7 @@ bool fsl_output_commit(fsl_output_file *file, fsl_error *err)
     file->stream = NULL;
     if (closed != 0) return fsl_output_failed(file, errno, err);
     if (file->temporary) {
+        take_access_of_target(file, 0);
         replace_unfinished(file->temporary, NULL);
         if (rename(file->temporary, file->path) != 0) return fsl_output_failed(file, errno, err);
         sync_parent(file->temporary);

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include <utf8proc.h>
+
 #include "base/alloc.h"
 #include "base/numbers.h"
 
@@ -13,18 +15,12 @@ static bool is_surrogate(uint32_t code)
 
 size_t fsl_utf8_next(const char *text, uint32_t *code_point)
 {
-    static const uint32_t smallest[] = {0, 1, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    size_t length = bytes[0] < 0x80 ? 1 : bytes[0] < 0xc0 ? 0 : bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    if (!length || bytes[0] > 0xf4) return 0;
-    uint32_t code = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80) return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    if (code < smallest[length] || code > 0x10ffff || is_surrogate(code)) return 0;
-    *code_point = code;
-    return length;
+    enum { LONGEST_CHARACTER = 4 };
+    utf8proc_int32_t code;
+    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text,
+                                               (utf8proc_ssize_t)strnlen(text, LONGEST_CHARACTER), &code);
+    *code_point = (uint32_t)code;
+    return length > 0 ? (size_t)length : 0;
 }
 
 bool fsl_text_is_utf8(const char *text)
@@ -33,16 +29,6 @@ bool fsl_text_is_utf8(const char *text)
     for (size_t length; *text; text += length)
         if (!(length = fsl_utf8_next(text, &code_point))) return false;
     return true;
-}
-
-static size_t put_utf8(char *out, uint32_t code)
-{
-    static const unsigned lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = length - 1; i > 0; i--, code >>= 6)
-        out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(lead[length] | code);
-    return length;
 }
 
 static uint32_t utf16_unit(const unsigned char *bytes, bool big_endian)
@@ -60,7 +46,7 @@ static bool from_utf16(char *out, size_t *length, const unsigned char *bytes, si
             if (code >= 0xdc00 || low < 0xdc00 || low > 0xdfff) return false;
             code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
         }
-        *length += put_utf8(out + *length, code);
+        *length += (size_t)utf8proc_encode_char((utf8proc_int32_t)code, (utf8proc_uint8_t *)out + *length);
     }
     return size % 2 == 0;
 }
@@ -132,25 +118,13 @@ void fsl_text_print(FILE *stream, const char *text)
     }
 }
 
-/* wcwidth would need a UTF-8 locale to be installed, so the common wide and combining blocks stand here. */
-static size_t character_width(uint32_t code)
-{
-    static const code_range combining[] = {
-        {0x300, 0x36f}, {0x200b, 0x200f}, {0x3099, 0x309a}, {0xfe00, 0xfe0f}};
-    static const code_range wide[] = {{0x1100, 0x115f},  {0x2e80, 0xa4cf}, {0xac00, 0xd7a3},
-                                      {0xf900, 0xfaff},  {0xff00, 0xff60}, {0x1f300, 0x1faff},
-                                      {0x20000, 0x3fffd}};
-    if (is_in(code, combining, FSL_COUNT(combining))) return 0;
-    return is_in(code, wide, FSL_COUNT(wide)) ? 2 : 1;
-}
-
 size_t fsl_text_width(const char *text)
 {
     size_t width = 0;
     while (*text) {
         uint32_t code;
         size_t length = fsl_text_printable(text, &code);
-        width += length ? character_width(code) : strlen("\\xNN");
+        width += length ? (size_t)utf8proc_charwidth((utf8proc_int32_t)code) : strlen("\\xNN");
         text += FSL_MAX(length, 1);
     }
     return width;

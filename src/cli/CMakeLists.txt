@@ -11,15 +11,13 @@ add_library(fsl_cli STATIC
   frame.c
   help.c
   processes.c
-  run_report.c
   signals.c
-  sweep_flags.c
   sweep_measure.c
   terminal.c
   version.c
 )
 target_compile_definitions(fsl_cli PUBLIC FSL_VERSION="${PROJECT_VERSION}" FSL_DESCRIPTION="${PROJECT_DESCRIPTION}")
-target_link_libraries(fsl_cli PUBLIC fsl_job fsl_selftest PRIVATE PkgConfig::VERSIONED GIF::GIF)
+target_link_libraries(fsl_cli PUBLIC fsl_classifier fsl_trainer fsl_selftest PRIVATE PkgConfig::VERSIONED GIF::GIF)
 
 add_executable(fsltrain main.c)
 target_link_libraries(fsltrain PRIVATE fsl_cli)

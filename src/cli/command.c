@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/units.h"
+#include "train/run_folder.h"
 
 const char *fsl_call_flag_at(const fsl_call *call, const char *name, size_t index)
 {
@@ -28,6 +30,28 @@ bool fsl_call_integer(int *out, const fsl_call *call, const char *name, int leas
         return fsl_reject(err, "%s: '%s' is not a whole number from %d to %d", name, text, least, most);
     *out = (int)value;
     return true;
+}
+
+bool fsl_call_take_run_config(fsl_call *call, fsl_error *err)
+{
+    fsl_config *config = &call->config;
+    if (config->path || config->data.train || config->data.test) return true;
+    char *path = fsl_path_join(fsl_call_flag(call, "--weights"), fsl_run_file_name(FSL_RUN_CONFIG), err);
+    if (!path) return false;
+    if (!fsl_path_exists(path)) {
+        free(path);
+        return true;
+    }
+    call->run_config = path;
+    return fsl_config_change_file(config, path, err);
+}
+
+bool fsl_call_classifier(fsl_classifier **out, const fsl_call *call, fsl_error *err)
+{
+    const char *support = fsl_call_flag(call, "--support");
+    if (!fsl_classifier_open(out, fsl_call_flag(call, "--weights"), &call->config, &call->caller, err))
+        return false;
+    return support ? fsl_classifier_use_support(*out, support, err) : true;
 }
 
 bool fsl_call_output(fsl_output_file *file, const fsl_call *call, const char *name, fsl_error *err)

@@ -1,13 +1,16 @@
 /* A command is a file that defines one fsl_command, and a row in commands.def. The frame parses its flags,
- * creates its job, prints its help and its JSON, and turns its error into the exit status. */
+ * reads its config, prints its help and its JSON, and turns its error into the exit status. */
 #ifndef FSL_CLI_COMMAND_H
 #define FSL_CLI_COMMAND_H
 
 #include "base/files.h"
-#include "job/job.h"
+#include "classifier/classifier.h"
+#include "ranks/group.h"
 #include "report/json.h"
 
 enum { FSL_MAX_FLAGS = 12 };
+
+typedef enum { FSL_READS, FSL_WRITES_FILE, FSL_WRITES_IMAGE } fsl_path_use;
 
 typedef struct {
     const char *name;  /* "--csv" */
@@ -42,6 +45,13 @@ typedef struct {
         .name = "--ranks", .value = "N", .help = "predict one of N processes that share each batch"          \
     }
 
+/* A word of the command line that may name a file. */
+typedef struct {
+    const char *flag; /* NULL for an operand */
+    const char *text;
+    fsl_path_use use;
+} fsl_argument;
+
 typedef struct fsl_call fsl_call;
 
 /* --config, --set, --json, --quiet and --help belong to every command and are not listed here. */
@@ -63,7 +73,10 @@ struct fsl_call {
     const char **operands;
     size_t operand_count;
 
-    fsl_job job; /* created and not yet opened; the frame closes it */
+    fsl_config config;
+    char *run_config;  /* its path, if it was taken from a run */
+    fsl_caller caller; /* the terminal's monitor, and the outputs among the arguments */
+    fsl_group *group;  /* NULL unless the command is distributed */
 
     /* With --json, an object for the command to fill in place of printing to standard output; else NULL. The
      * frame prints it, and after a failure adds `error` and `status`. */
@@ -79,6 +92,13 @@ const char *fsl_call_flag_at(const fsl_call *call, const char *name, size_t inde
 
 /* Leaves *out as it is if the flag was not given. */
 bool fsl_call_integer(int *out, const fsl_call *call, const char *name, int least, int most, fsl_error *err);
+
+/* Takes the config of the run that --weights names, if it names one and nothing else names data. */
+bool fsl_call_take_run_config(fsl_call *call, fsl_error *err);
+
+/* Opens --weights, with --support as its examples if that is given. The caller closes *out, on failure too.
+ */
+bool fsl_call_classifier(fsl_classifier **out, const fsl_call *call, fsl_error *err);
 
 /* Opens the file that a flag names, before the work, so that a bad path costs none. Without the flag *file
  * stays zeroed, and its commit does nothing. */

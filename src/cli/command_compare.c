@@ -1,10 +1,11 @@
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
+#include "classifier/test.h"
 #include "cli/command.h"
+#include "fewshot/episode_file.h"
 #include "fewshot/score_tables.h"
-#include "job/inference.h"
-#include "job/scoring.h"
 
 enum { MOST_SHOTS = 10000 };
 
@@ -18,21 +19,21 @@ static bool next_item(fsl_short_text *item, const char **list)
     return length > 0;
 }
 
-static void add_method(fsl_comparison *comparison, fsl_method_id method)
+static void add_method(fsl_contest *contest, fsl_method_id method)
 {
-    for (size_t i = 0; i < comparison->method_count; i++)
-        if (comparison->methods[i] == method) return;
-    comparison->methods[comparison->method_count++] = method;
+    for (size_t i = 0; i < contest->method_count; i++)
+        if (contest->methods[i] == method) return;
+    contest->methods[contest->method_count++] = method;
 }
 
-static bool add_named_methods(fsl_comparison *comparison, const char *name, fsl_error *err)
+static bool add_named_methods(fsl_contest *contest, const char *name, fsl_error *err)
 {
     fsl_suggestion suggestion = {.word = name};
     bool all = strcasecmp(name, "all") == 0, found = false;
     for (fsl_method_id method = 0; method < FSL_METHOD_COUNT; method++) {
         fsl_suggest(&suggestion, fsl_method_names[method]);
         if (!all && strcasecmp(name, fsl_method_names[method]) != 0) continue;
-        add_method(comparison, method);
+        add_method(contest, method);
         found = true;
     }
     if (found) return true;
@@ -44,16 +45,16 @@ static bool add_named_methods(fsl_comparison *comparison, const char *name, fsl_
     return false;
 }
 
-static bool read_methods(fsl_comparison *comparison, const char *list, fsl_error *err)
+static bool read_methods(fsl_contest *contest, const char *list, fsl_error *err)
 {
     fsl_short_text name;
     while (next_item(&name, &list))
-        if (!add_named_methods(comparison, name.text, err)) return false;
-    return comparison->method_count ||
+        if (!add_named_methods(contest, name.text, err)) return false;
+    return contest->method_count ||
            fsl_reject(err, "--methods names none; write prototype,whitened or the like");
 }
 
-static bool read_shots(fsl_comparison *comparison, fsl_job *job, const char *list, fsl_error *err)
+static bool read_shots(fsl_contest *contest, const char *list, fsl_error *err)
 {
     fsl_short_text item;
     while (next_item(&item, &list)) {
@@ -62,70 +63,73 @@ static bool read_shots(fsl_comparison *comparison, fsl_job *job, const char *lis
             return fsl_reject(err, "--shots: '%s' is no whole number from 1 to %d; write 1,5 or the like",
                               item.text, MOST_SHOTS);
         bool repeated = false;
-        for (size_t group = 0; group < comparison->group_count; group++)
-            repeated |= comparison->groups[group].shape.shots == shots;
-        if (!repeated && !fsl_job_add_episodes(comparison, job, (int)shots, err)) return false;
+        for (size_t i = 0; i < contest->shot_count; i++)
+            repeated |= contest->shots[i] == shots;
+        if (repeated) continue;
+        if (contest->shot_count == FSL_MOST_COMPARED_SHOTS)
+            return fsl_reject(err, "at most %d numbers of shots are compared at once; name fewer in --shots",
+                              FSL_MOST_COMPARED_SHOTS);
+        contest->shots[contest->shot_count++] = (int)shots;
     }
-    return comparison->group_count || fsl_reject(err, "--shots names none; write 1,5 or the like");
+    return contest->shot_count || fsl_reject(err, "--shots names none; write 1,5 or the like");
 }
 
-static bool open_comparison(fsl_comparison *comparison, fsl_call *call, fsl_error *err)
+/* All are opened first, so that a slip in the last name does not cost the work on the others. */
+static bool open_classifiers(fsl_classifier **classifiers, size_t count, fsl_call *call, fsl_error *err)
 {
-    const char *methods = fsl_call_flag(call, "--methods"), *shots = fsl_call_flag(call, "--shots");
-    fsl_job *job = &call->job;
-    fsl_job_inputs inputs = {.purpose = FSL_JOB_SCORE,
-                             .weights = fsl_call_flag(call, "--weights"),
-                             .episodes_from = fsl_call_flag(call, "--episodes-from"),
-                             .comparison = comparison,
-                             .may_use_run_config = !fsl_call_flag_at(call, "--weights", 1)};
-    if ((methods && !read_methods(comparison, methods, err)) || !fsl_job_open(job, &inputs, err))
-        return false;
-    if (!methods) add_method(comparison, job->config.eval.method);
-    return shots ? read_shots(comparison, job, shots, err) : fsl_job_add_episodes(comparison, job, 0, err);
-}
-
-static bool score_each_weights(fsl_comparison *comparison, fsl_call *call, fsl_error *err)
-{
-    fsl_job *job = &call->job;
-    const char *weights;
-    for (size_t i = 0; (weights = fsl_call_flag_at(call, "--weights", i)); i++) {
-        if ((i && !fsl_job_change_weights(job, weights, err)) || !fsl_job_load(job, err)) return false;
-        fsl_extractor extractor = fsl_job_extractor(job, "embed");
-        fsl_scoring scoring = fsl_job_scoring(job);
-        if (!fsl_comparison_add(comparison, weights, &extractor, &scoring, err)) return false;
+    if (count == 1) {
+        if (!fsl_call_take_run_config(call, err)) return false;
     }
-    return true;
-}
-
-/* A slip in the last name should not cost the work on all the others. */
-static bool require_each_weights(const fsl_call *call, fsl_error *err)
-{
-    const char *weights;
-    for (size_t i = 0; (weights = fsl_call_flag_at(call, "--weights", i)); i++)
+    for (size_t i = 0; i < count; i++) {
+        const char *weights = fsl_call_flag_at(call, "--weights", i);
         if (!fsl_path_exists(weights))
             return fsl_reject(err, "--weights: %s does not exist; check the path", weights);
+        if (!fsl_classifier_open(&classifiers[i], weights, &call->config, &call->caller, err)) return false;
+    }
     return true;
+}
+
+static bool compare(const fsl_contest *contest, const fsl_call *call, fsl_error *err)
+{
+    fsl_comparison comparison = {0};
+    fsl_test *test = NULL;
+    fsl_output_file csv = {0}, episodes = {0};
+    bool ok = fsl_call_output(&csv, call, "--csv", err);
+    if (ok) ok = fsl_call_output(&episodes, call, "--save-episodes", err);
+    if (ok) ok = fsl_test_compare(&comparison, &test, contest, err);
+    if (ok)
+        ok = call->json ? fsl_comparison_put(call->json, &comparison, err)
+                        : fsl_comparison_print(stdout, &comparison, err);
+    if (ok && csv.stream) fsl_comparison_write_csv(csv.stream, &comparison);
+    if (ok && episodes.stream)
+        ok = fsl_episodes_write(episodes.stream, comparison.groups, comparison.group_count, err);
+    if (ok) ok = fsl_call_commit(&csv, err);
+    if (ok) ok = fsl_call_commit(&episodes, err);
+    fsl_output_discard(&csv);
+    fsl_output_discard(&episodes);
+    fsl_comparison_release(&comparison);
+    fsl_test_close(test);
+    return ok;
 }
 
 static bool run_compare(fsl_call *call, fsl_error *err)
 {
-    fsl_comparison comparison = {0};
-    fsl_output_file csv = {0}, episodes = {0};
-    bool ok = require_each_weights(call, err) && open_comparison(&comparison, call, err) &&
-              fsl_call_output(&csv, call, "--csv", err) &&
-              fsl_call_output(&episodes, call, "--save-episodes", err) &&
-              score_each_weights(&comparison, call, err) &&
-              (call->json ? fsl_comparison_put(call->json, &comparison, err)
-                          : fsl_comparison_print(stdout, &comparison, err));
-    if (ok && csv.stream) fsl_comparison_write_csv(csv.stream, &comparison);
-    ok = ok &&
-         (!episodes.stream ||
-          fsl_episodes_write(episodes.stream, comparison.groups, comparison.group_count, err)) &&
-         fsl_call_commit(&csv, err) && fsl_call_commit(&episodes, err);
-    fsl_output_discard(&csv);
-    fsl_output_discard(&episodes);
-    fsl_comparison_release(&comparison);
-    call->job.inputs.comparison = NULL;
+    const char *methods = fsl_call_flag(call, "--methods"), *shots = fsl_call_flag(call, "--shots");
+    fsl_contest contest = {.episodes_from = fsl_call_flag(call, "--episodes-from")};
+    while (fsl_call_flag_at(call, "--weights", contest.classifier_count))
+        contest.classifier_count++;
+    fsl_classifier **classifiers = fsl_calloc(contest.classifier_count, sizeof(fsl_classifier *), err);
+    if (!classifiers) return false;
+    contest.classifiers = classifiers;
+
+    bool ok = true;
+    if (methods) ok = read_methods(&contest, methods, err);
+    if (ok && shots) ok = read_shots(&contest, shots, err);
+    if (ok) ok = open_classifiers(classifiers, contest.classifier_count, call, err);
+    if (ok) ok = compare(&contest, call, err);
+    for (size_t i = 0; i < contest.classifier_count; i++)
+        fsl_classifier_close(classifiers[i]);
+    free(classifiers);
     return ok;
 }
 

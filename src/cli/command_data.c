@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "data/preview.h"
+#include "job/sources.h"
 #include "report/table.h"
 
 enum { LISTED_BY_DEFAULT = 20 };
@@ -188,7 +189,7 @@ static bool write_preview(const fsl_call *call, const fsl_sources *sources, cons
     while (!sources->sets[role])
         role++;
     if (!sources->sets[role]->count) return fsl_dataset_require_readable(sources->sets[role], err);
-    fsl_loader_settings settings = fsl_sources_training_loader(&call->job.config);
+    fsl_loader_settings settings = fsl_sources_training_loader(&call->config);
     settings.sampler.episode = sources->episodes[role];
     settings.sampler.kind = settings.sampler.episode.ways ? FSL_SAMPLE_EPISODES : FSL_SAMPLE_SHUFFLED;
     if (role != FSL_SET_TRAIN) settings.transform.augment = (fsl_augmentation){0};
@@ -211,12 +212,12 @@ static bool require_readable(const fsl_sources *sources, fsl_error *err)
 /* What would stop training is told last, so that the report is whole. */
 static bool inspect(fsl_call *call, fsl_sources *sources, fsl_error *err)
 {
-    if (!fsl_sources_verify(sources, &call->job.config, call->job.monitor, err)) return false;
+    if (!fsl_sources_verify(sources, &call->config, call->caller.monitor, err)) return false;
     fsl_error misfit;
-    bool fits = fsl_sources_fit_episodes(sources, &call->job.config, &misfit);
+    bool fits = fsl_sources_fit_episodes(sources, &call->config, &misfit);
     const char *preview = fsl_call_flag(call, "--preview");
     if (!report(call, sources, err) || (preview && !write_preview(call, sources, preview, err)) ||
-        (call->job.config.data.damaged == FSL_STOP && !require_readable(sources, err)))
+        (call->config.data.damaged == FSL_STOP && !require_readable(sources, err)))
         return false;
     if (!fits) *err = misfit;
     return fits;
@@ -224,8 +225,12 @@ static bool inspect(fsl_call *call, fsl_sources *sources, fsl_error *err)
 
 static bool run(fsl_call *call, fsl_error *err)
 {
-    return fsl_job_open(&call->job, &(fsl_job_inputs){.purpose = FSL_JOB_INSPECT}, err) &&
-           inspect(call, &call->job.sources, err);
+    fsl_sources sources;
+    bool ok = fsl_sources_open(&sources, &call->config, FSL_SOURCES_TO_INSPECT, err);
+    if (ok) ok = fsl_outputs_spare_sets(&call->caller, sources.sets, err);
+    if (ok) ok = inspect(call, &sources, err);
+    fsl_sources_release(&sources);
+    return ok;
 }
 
 const fsl_command fsl_command_data = {

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "data/image/decode.h"
-#include "job/inference.h"
 #include "store/npy.h"
 
 /* A row cannot be left out, so a file whose header shows a fault is named before any work is done. */
@@ -19,22 +18,20 @@ static bool write_row(void *writer, const fsl_embedded *image, fsl_error *err)
     return fsl_npy_write(writer, image->features, 1, err);
 }
 
-static bool write_features(const fsl_job *job, const char *path, fsl_error *err)
+static bool write_features(fsl_classifier *classifier, const fsl_dataset *images, const char *path,
+                           fsl_error *err)
 {
     fsl_npy_writer writer = {0};
-    fsl_extractor extractor = fsl_job_extractor(job, "embed");
-    fsl_feature_pass pass = {.set = job->images, .take = write_row, .context = &writer};
-    bool ok = fsl_npy_open(&writer, path, job->images->count, job->graph->feature_width, err) &&
-              fsl_extract(&extractor, &pass, err) && fsl_npy_commit(&writer, err);
+    bool ok = fsl_npy_open(&writer, path, images->count, fsl_classifier_summarize(classifier).width, err);
+    if (ok) ok = fsl_classifier_embed(classifier, images, write_row, &writer, err);
+    if (ok) ok = fsl_npy_commit(&writer, err);
     fsl_npy_discard(&writer);
     return ok;
 }
 
-static bool list_rows(fsl_call *call, const char *output, fsl_error *err)
+static bool list_rows(fsl_call *call, const fsl_dataset *images, int width, const char *output,
+                      fsl_error *err)
 {
-    const fsl_job *job = &call->job;
-    const fsl_dataset *images = job->images;
-    int width = job->graph->feature_width;
     for (size_t i = 0; i < images->count; i++) {
         if (!call->json) {
             fsl_text_print(stdout, images->items[i].path);
@@ -52,13 +49,16 @@ static bool list_rows(fsl_call *call, const char *output, fsl_error *err)
 static bool run_embed(fsl_call *call, fsl_error *err)
 {
     const char *output = fsl_call_flag(call, "--output");
-    fsl_job *job = &call->job;
-    fsl_job_inputs inputs = {.purpose = FSL_JOB_EMBED,
-                             .weights = fsl_call_flag(call, "--weights"),
-                             .images = call->operands,
-                             .image_count = call->operand_count};
-    return fsl_job_open(job, &inputs, err) && check_headers(job->images, err) && fsl_job_load(job, err) &&
-           write_features(job, output, err) && list_rows(call, output, err);
+    fsl_classifier *classifier;
+    fsl_dataset *images = NULL;
+    bool ok = fsl_call_classifier(&classifier, call, err);
+    if (ok) ok = fsl_classifier_find_images(&images, classifier, call->operands, call->operand_count, err);
+    if (ok) ok = check_headers(images, err);
+    if (ok) ok = write_features(classifier, images, output, err);
+    if (ok) ok = list_rows(call, images, fsl_classifier_summarize(classifier).width, output, err);
+    fsl_dataset_free(images);
+    fsl_classifier_close(classifier);
+    return ok;
 }
 
 const fsl_command fsl_command_embed = {

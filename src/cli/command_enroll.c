@@ -1,32 +1,30 @@
 #include "base/text.h"
 #include "cli/command.h"
-#include "job/inference.h"
 
-static bool report(const fsl_call *call, const char *output, fsl_error *err)
+static bool report(const fsl_call *call, fsl_classifier_summary saved, const char *output, fsl_error *err)
 {
-    const fsl_support *examples = &call->job.examples;
-    const char *method = fsl_method_names[call->job.config.eval.method];
-    size_t added = examples->classes - examples->enrolled_classes;
     if (call->json)
-        return FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(output)},
-                            {"method", fsl_json_text(method)}, {"classes", fsl_json_size(examples->classes)},
-                            {"new_classes", fsl_json_size(added)},
-                            {"images", fsl_json_size(examples->images)});
+        return FSL_JSON_PUT(
+            call->json, err, {"output", fsl_json_text(output)}, {"method", fsl_json_text(saved.method)},
+            {"classes", fsl_json_size(saved.classes)}, {"new_classes", fsl_json_size(saved.new_classes)},
+            {"images", fsl_json_size(saved.examples)});
     fsl_text_print(stdout, output);
-    printf(" labels by %s, and knows %zu class%s (%zu new) from %zu image%s\n", method, examples->classes,
-           examples->classes == 1 ? "" : "es", added, examples->images, examples->images == 1 ? "" : "s");
+    printf(" labels by %s, and knows %zu class%s (%zu new) from %zu image%s\n", saved.method, saved.classes,
+           saved.classes == 1 ? "" : "es", saved.new_classes, saved.examples, saved.examples == 1 ? "" : "s");
     return true;
 }
 
 static bool run_enroll(fsl_call *call, fsl_error *err)
 {
     const char *output = fsl_call_flag(call, "--output");
-    fsl_job *job = &call->job;
-    fsl_job_inputs inputs = {.purpose = FSL_JOB_EMBED,
-                             .weights = fsl_call_flag(call, "--weights"),
-                             .support = fsl_call_flag(call, "--support")};
-    return fsl_job_open(job, &inputs, err) && fsl_job_load(job, err) && fsl_job_enroll(job, output, err) &&
-           report(call, output, err);
+    fsl_classifier *classifier;
+    bool ok =
+        fsl_classifier_open(&classifier, fsl_call_flag(call, "--weights"), &call->config, &call->caller, err);
+    if (ok) ok = fsl_classifier_enroll(classifier, fsl_call_flag(call, "--support"), err);
+    if (ok) ok = fsl_classifier_save(classifier, output, err);
+    if (ok) ok = report(call, fsl_classifier_summarize(classifier), output, err);
+    fsl_classifier_close(classifier);
+    return ok;
 }
 
 const fsl_command fsl_command_enroll = {

@@ -1,29 +1,28 @@
 #include "base/json_parse.h"
+#include "classifier/test.h"
 #include "cli/command.h"
+#include "fewshot/episode_file.h"
 #include "fewshot/score.h"
 #include "fewshot/score_page.h"
 #include "fewshot/score_tables.h"
-#include "job/scoring.h"
 
 /* Each is zeroed unless its flag is given. */
 typedef struct {
     fsl_output_file csv, page, episodes;
 } outputs;
 
-static bool open_job(fsl_call *call, fsl_error *err)
+static bool open_test(fsl_test **test, fsl_classifier **classifier, fsl_call *call, fsl_error *err)
 {
-    fsl_job_inputs inputs = {.purpose = FSL_JOB_SCORE,
-                             .weights = fsl_call_flag(call, "--weights"),
-                             .support = fsl_call_flag(call, "--support"),
-                             .episodes_from = fsl_call_flag(call, "--episodes-from"),
-                             .scores_unknown = fsl_call_flag(call, "--unknown") != NULL,
-                             .may_use_run_config = true};
-    if (inputs.episodes_from && inputs.support)
+    fsl_test_options options = {.episodes_from = fsl_call_flag(call, "--episodes-from"),
+                                .allows_unknown = fsl_call_flag(call, "--unknown") != NULL};
+    if (options.episodes_from && fsl_call_flag(call, "--support"))
         return fsl_reject(err, "--episodes-from brings its own support images; leave out --support");
-    if (!fsl_job_open(&call->job, &inputs, err)) return false;
-    return !fsl_call_flag(call, "--save-episodes") ||
-           fsl_job_evaluation(&call->job, FSL_SET_TEST, NULL).episodes.count ||
-           fsl_reject(err, "--save-episodes: this score draws no episodes; leave out the flag, or score "
+    if (!fsl_call_take_run_config(call, err)) return false;
+    options.repeats_run = call->run_config != NULL;
+    if (!fsl_call_classifier(classifier, call, err)) return false;
+    if (!fsl_test_open(test, *classifier, &options, err)) return false;
+    if (!fsl_call_flag(call, "--save-episodes") || fsl_test_has_episodes(*test)) return true;
+    return fsl_reject(err, "--save-episodes: this score draws no episodes; leave out the flag, or score "
                            "weights with no support set");
 }
 
@@ -31,7 +30,7 @@ static bool put_scores(json_t *result, const fsl_call *call, const fsl_evaluatio
 {
     fsl_unknown_score unknown;
     return fsl_score_put(result, score, err) &&
-           (!call->job.inputs.scores_unknown ||
+           (!fsl_call_flag(call, "--unknown") ||
             (fsl_answer_tally_unknown(&unknown, &score->on_support, err) &&
              fsl_score_put_unknown(result, &unknown, err)));
 }
@@ -43,7 +42,7 @@ static bool write_files(outputs *files, const fsl_call *call, const fsl_evaluati
     return (!files->episodes.stream ||
             fsl_episodes_write(files->episodes.stream, &score->settings.episodes, 1, err)) &&
            (!files->page.stream ||
-            fsl_score_page_write(files->page.stream, score, call->job.inputs.weights, lines, err)) &&
+            fsl_score_page_write(files->page.stream, score, fsl_call_flag(call, "--weights"), lines, err)) &&
            fsl_call_commit(&files->csv, err) && fsl_call_commit(&files->episodes, err) &&
            fsl_call_commit(&files->page, err);
 }
@@ -62,25 +61,30 @@ static bool report(outputs *files, const fsl_call *call, const fsl_evaluation *s
            write_files(files, call, score, lines.text, err);
 }
 
-static bool evaluate(outputs *files, const fsl_call *call, fsl_error *err)
+static bool evaluate(fsl_test *test, const fsl_call *call, fsl_error *err)
 {
-    fsl_evaluation_settings settings = fsl_job_evaluation(&call->job, FSL_SET_TEST, "eval");
-    fsl_evaluation score;
-    bool ok = fsl_evaluate(&score, &settings, err) && report(files, call, &score, err);
+    outputs files = {0};
+    fsl_evaluation score = {0};
+    bool ok = fsl_call_output(&files.csv, call, "--csv", err);
+    if (ok) ok = fsl_call_output(&files.page, call, "--report", err);
+    if (ok) ok = fsl_call_output(&files.episodes, call, "--save-episodes", err);
+    if (ok) ok = fsl_test_run(&score, test, err);
+    if (ok) ok = report(&files, call, &score, err);
     fsl_evaluation_release(&score);
+    fsl_output_discard(&files.csv);
+    fsl_output_discard(&files.page);
+    fsl_output_discard(&files.episodes);
     return ok;
 }
 
 static bool run_eval(fsl_call *call, fsl_error *err)
 {
-    outputs files = {0};
-    bool ok = open_job(call, err) && fsl_call_output(&files.csv, call, "--csv", err) &&
-              fsl_call_output(&files.page, call, "--report", err) &&
-              fsl_call_output(&files.episodes, call, "--save-episodes", err) &&
-              fsl_job_load(&call->job, err) && evaluate(&files, call, err);
-    fsl_output_discard(&files.csv);
-    fsl_output_discard(&files.page);
-    fsl_output_discard(&files.episodes);
+    fsl_classifier *classifier = NULL;
+    fsl_test *test = NULL;
+    bool ok = open_test(&test, &classifier, call, err);
+    if (ok) ok = evaluate(test, call, err);
+    fsl_test_close(test);
+    fsl_classifier_close(classifier);
     return ok;
 }
 

@@ -1,21 +1,18 @@
 #include "base/text.h"
 #include "cli/command.h"
-#include "job/export.h"
-#include "job/inference.h"
 
-static bool report(const fsl_call *call, const char *output, fsl_error *err)
+static bool report(const fsl_call *call, fsl_classifier_summary written, const char *output, fsl_error *err)
 {
-    const fsl_job *job = &call->job;
-    fsl_shape image = job->graph->layers[0].shape;
-    size_t classes = fsl_job_class_count(job);
-    const char *method = job->examples.classes ? fsl_method_names[job->config.eval.method] : NULL;
+    fsl_shape image = written.image;
+    size_t classes = written.classes;
+    const char *method = written.method;
     if (call->json)
-        return FSL_JSON_PUT(
-            call->json, err, {"output", fsl_json_text(output)}, {"method", fsl_json_text(method)},
-            {"width", json_integer(job->graph->feature_width)}, {"classes", fsl_json_size(classes)});
+        return FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(output)},
+                            {"method", fsl_json_text(method)}, {"width", json_integer(written.width)},
+                            {"classes", fsl_json_size(classes)});
     fsl_text_print(stdout, output);
     printf(": image [batch, %d, %d, %d] gives features [batch, %d]", image.channels, image.height,
-           image.width, job->graph->feature_width);
+           image.width, written.width);
     if (classes)
         printf(" and scores [batch, %zu], by %s\n", classes, method ? method : "the linear head");
     else
@@ -26,10 +23,12 @@ static bool report(const fsl_call *call, const char *output, fsl_error *err)
 static bool run_export(fsl_call *call, fsl_error *err)
 {
     const char *output = fsl_call_flag(call, "--output");
-    fsl_job *job = &call->job;
-    fsl_job_inputs inputs = {.purpose = FSL_JOB_LABEL, .weights = fsl_call_flag(call, "--weights")};
-    return fsl_job_open(job, &inputs, err) && fsl_job_check_export(job, err) && fsl_job_load(job, err) &&
-           fsl_job_export(job, output, err) && report(call, output, err);
+    fsl_classifier *classifier;
+    bool ok = fsl_call_classifier(&classifier, call, err);
+    if (ok) ok = fsl_classifier_export(classifier, output, err);
+    if (ok) ok = report(call, fsl_classifier_summarize(classifier), output, err);
+    fsl_classifier_close(classifier);
+    return ok;
 }
 
 const fsl_command fsl_command_export = {

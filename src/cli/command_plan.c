@@ -2,28 +2,27 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "job/alternatives.h"
-#include "job/description.h"
-#include "job/memory.h"
+#include "job/fit.h"
 #include "report/plan_plot.h"
 #include "report/plan_tables.h"
+#include "trainer/trainer.h"
 
-static bool put_json(const fsl_call *call, const fsl_plan_summary *summary, const fsl_alternatives *plans,
-                     fsl_error *err)
+static bool put_json(const fsl_call *call, const fsl_trainer *trainer, const fsl_plan_summary *summary,
+                     const fsl_alternatives *plans, fsl_error *err)
 {
-    const fsl_job *job = &call->job;
-    return fsl_job_put_json(job, call->json, err) &&
-           fsl_summary_put_json(call->json, job->plan, summary, err) &&
+    const fsl_plan *plan = fsl_trainer_model(trainer)->plan;
+    return fsl_trainer_put_json(trainer, call->json, err) &&
+           fsl_summary_put_json(call->json, plan, summary, err) &&
            fsl_alternatives_put_json(call->json, plans, err) &&
-           FSL_JSON_PUT(call->json, err, {"job", fsl_job_settings_json(job)}) &&
-           (!fsl_call_flag(call, "--layers") || fsl_layers_put_json(call->json, job->plan, summary, err));
+           FSL_JSON_PUT(call->json, err, {"job", fsl_trainer_settings_json(trainer)}) &&
+           (!fsl_call_flag(call, "--layers") || fsl_layers_put_json(call->json, plan, summary, err));
 }
 
-static bool print(const fsl_call *call, const fsl_plan_summary *summary, const fsl_alternatives *plans,
-                  fsl_error *err)
+static bool print(const fsl_call *call, const fsl_trainer *trainer, const fsl_plan_summary *summary,
+                  const fsl_alternatives *plans, fsl_error *err)
 {
-    const fsl_plan *plan = call->job.plan;
-    fsl_job_lines lines = fsl_job_describe(&call->job);
+    const fsl_plan *plan = fsl_trainer_model(trainer)->plan;
+    fsl_job_lines lines = fsl_trainer_describe(trainer);
     fsl_text_print(stdout, lines.job);
     printf("\n%s\n", lines.memory);
     if (*lines.sharing) puts(lines.sharing);
@@ -38,33 +37,42 @@ static bool print(const fsl_call *call, const fsl_plan_summary *summary, const f
     return fsl_print_alternatives(stdout, plans, err);
 }
 
-static bool plot(const fsl_job *job, const char *path, fsl_error *err)
+static bool plot(const fsl_model *model, const char *path, fsl_error *err)
 {
     fsl_output_file file;
     char title[256];
     if (!fsl_output_open(&file, path, err)) return false;
-    snprintf(title, sizeof title, "%s, %s: the %s plan%s%s", job->graph->name,
-             fsl_batch_text(job->plan->share.whole).text, fsl_plan_kind_name(job->plan->kind),
-             job->backend->predicted ? ", predicted for " : " on ", job->backend->name);
-    fsl_memory_limits limits = fsl_job_limits(job, job->host_bytes);
-    fsl_plot_plan(file.stream, job->plan, &limits, title);
+    snprintf(title, sizeof title, "%s, %s: the %s plan%s%s", model->graph->name,
+             fsl_batch_text(model->plan->share.whole).text, fsl_plan_kind_name(model->plan->kind),
+             model->device->backend->predicted ? ", predicted for " : " on ", model->device->backend->name);
+    fsl_memory_limits limits = fsl_device_limits(model->device, model->host_bytes);
+    fsl_plot_plan(file.stream, model->plan, &limits, title);
     return fsl_output_commit(&file, err);
+}
+
+static bool report(const fsl_call *call, const fsl_trainer *trainer, fsl_error *err)
+{
+    const fsl_model *model = fsl_trainer_model(trainer);
+    const char *plot_path = fsl_call_flag(call, "--plot");
+    fsl_plan_summary summary = {0};
+    fsl_alternatives plans;
+    bool ok = fsl_model_alternatives(&plans, model, err);
+    if (ok) ok = fsl_plan_summarize(&summary, model->plan, &model->device->backend->costs, err);
+    if (ok) ok = (call->json ? put_json : print)(call, trainer, &summary, &plans, err);
+    if (ok && plot_path) ok = plot(model, plot_path, err);
+    free(summary.layers);
+    return ok;
 }
 
 static bool run_plan(fsl_call *call, fsl_error *err)
 {
-    fsl_job *job = &call->job;
-    fsl_job_inputs inputs = {.purpose = FSL_JOB_FORECAST, .described_card = fsl_call_flag(call, "--gpu")};
-    const char *plot_path = fsl_call_flag(call, "--plot");
-    fsl_plan_summary summary = {0};
-    fsl_alternatives plans;
-    bool ok = fsl_call_integer(&inputs.ranks, call, "--ranks", 1, FSL_MAX_RANKS, err) &&
-              fsl_job_open(job, &inputs, err) && fsl_job_plan(job, err) &&
-              fsl_job_alternatives(&plans, job, err) &&
-              fsl_plan_summarize(&summary, job->plan, &job->backend->costs, err) &&
-              (call->json ? put_json : print)(call, &summary, &plans, err) &&
-              (!plot_path || plot(job, plot_path, err));
-    free(summary.layers);
+    fsl_elsewhere where = {.card = fsl_call_flag(call, "--gpu")};
+    if (!fsl_call_integer(&where.ranks, call, "--ranks", 1, FSL_MAX_RANKS, err)) return false;
+    fsl_trainer *trainer;
+    bool ok = fsl_trainer_open(&trainer, &call->config, &call->caller, NULL, err);
+    if (ok) ok = fsl_trainer_forecast(trainer, where, err);
+    if (ok) ok = report(call, trainer, err);
+    fsl_trainer_close(trainer);
     return ok;
 }
 

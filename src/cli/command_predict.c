@@ -9,14 +9,15 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "job/inference.h"
 #include "report/csv.h"
 
 enum { WIDEST_COLUMN = 60 };
 
 typedef struct {
     fsl_call *call;
-    const fsl_job *job;
+    fsl_classifier *classifier;
+    fsl_classifier_summary about;
+    fsl_dataset *images;
     int top;
     double threshold;
     fsl_guess *guesses;  /* [top] */
@@ -48,21 +49,22 @@ static void print_padded(const char *text, size_t width)
 /* Rows are printed as they come, so the columns are measured beforehand. */
 static void start_table(labeller *self)
 {
-    const fsl_dataset *images = self->job->images;
+    const fsl_dataset *images = self->images;
     self->path_width = strlen("path");
     self->label_width = strlen("label");
     for (size_t i = 0; i < images->count; i++)
         self->path_width =
             FSL_MAX(self->path_width, FSL_MIN(fsl_text_width(images->items[i].path), WIDEST_COLUMN));
-    for (size_t label = 0; label < fsl_job_class_count(self->job); label++) {
+    for (size_t label = 0; label < self->about.classes; label++) {
         fsl_short_text number;
-        size_t width = fsl_text_width(fsl_job_class_name(self->job, label, &number));
+        size_t width = fsl_text_width(fsl_classifier_class_name(self->classifier, label, &number));
         self->label_width = FSL_MAX(self->label_width, FSL_MIN(width, WIDEST_COLUMN));
     }
+    fsl_terminal_make_way();
     print_padded("path", self->path_width);
     if (self->top > 1) fputs("rank  ", stdout);
     print_padded("label", self->label_width);
-    puts(self->job->examples.classes ? "score  distance" : "score");
+    puts(self->about.method ? "score  distance" : "score");
 }
 
 static void print_row(const labeller *self, const row *entry)
@@ -75,7 +77,7 @@ static void print_row(const labeller *self, const row *entry)
         if (self->top > 1) printf("%4zu  ", entry->rank);
         print_padded(entry->label ? entry->label : "", self->label_width);
         printf("%.3f", entry->score);
-        if (self->job->examples.classes) printf("  %8.4g", entry->distance);
+        if (self->about.method) printf("  %8.4g", entry->distance);
     }
     putchar('\n');
 }
@@ -126,7 +128,8 @@ static const char *without_path(const char *message, const char *path)
 static bool report_prediction(void *context, const fsl_prediction *prediction, fsl_error *err)
 {
     labeller *self = context;
-    const char *path = self->job->images->items[prediction->item].path;
+    const char *path = self->images->items[prediction->item].path;
+    if (prediction->item == 0 && prints_table(self)) start_table(self);
     if (prediction->error) {
         self->unreadable++;
         if (!prints_table(self)) fsl_warn("%s", prediction->error);
@@ -141,7 +144,8 @@ static bool report_prediction(void *context, const fsl_prediction *prediction, f
     for (size_t i = 0; i < top; i++) {
         const fsl_guess *guess = &self->guesses[i];
         fsl_short_text number;
-        const char *label = unknown ? NULL : fsl_job_class_name(self->job, guess->label, &number);
+        const char *label =
+            unknown ? NULL : fsl_classifier_class_name(self->classifier, guess->label, &number);
         row entry = {path, label, NULL, i + 1, guess->score, guess->distance};
         if (!report_row(self, &entry, err)) return false;
     }
@@ -168,46 +172,9 @@ static bool read_threshold(labeller *self, fsl_error *err)
     return true;
 }
 
-static bool check_classes(const labeller *self, fsl_error *err)
-{
-    const fsl_job *job = self->job;
-    if (!fsl_job_class_count(job))
-        return fsl_reject(
-            err,
-            "%s has no linear head, so it knows no classes; add --support DIR, with a folder of "
-            "example images for each class",
-            job->weights->file->path);
-    if (!job->examples.classes)
-        return isinf(self->threshold) ||
-               fsl_reject(err, "--threshold: a linear head gives no distances; add --support DIR");
-    fsl_method_id method = job->config.eval.method;
-    if (!fsl_scorer_check(
-            method, &(fsl_task_size){.classes = job->examples.classes, .queries = job->images->count}, err))
-        return false;
-    if (fsl_method_sees_all_queries(method))
-        fsl_note("%s sees all the images at once, so the rows come at the end, and each label depends on the "
-                 "other images",
-                 fsl_method_names[method]);
-    return true;
-}
-
-static bool label_images(labeller *self, fsl_error *err)
-{
-    const fsl_job *job = self->job;
-    fsl_predictor_settings predictor = fsl_job_predictor(job);
-    predictor.take = report_prediction;
-    predictor.context = self;
-    fsl_extractor extractor = fsl_job_extractor(job, "predict");
-    const char *method = predictor.support ? fsl_method_names[predictor.scoring.method] : NULL;
-    if (prints_table(self)) start_table(self);
-    return (self->guesses = fsl_calloc(fsl_job_class_count(job), sizeof *self->guesses, err)) &&
-           (!self->call->json || FSL_JSON_PUT(self->call->json, err, {"method", fsl_json_text(method)})) &&
-           fsl_predict(&predictor, &extractor, job->images, err);
-}
-
 static bool finish(labeller *self, const char *csv, fsl_error *err)
 {
-    size_t count = self->job->images->count;
+    size_t count = self->images->count;
     if (csv && !fsl_output_commit(&self->csv, err)) return false;
     if (csv)
         fsl_note("wrote the labels of %zu image%s to %s", count - self->unreadable,
@@ -219,21 +186,39 @@ static bool finish(labeller *self, const char *csv, fsl_error *err)
                     count);
 }
 
+static bool label_images(labeller *self, fsl_error *err)
+{
+    fsl_call *call = self->call;
+    const char *csv = fsl_call_flag(call, "--csv");
+    if (!fsl_call_classifier(&self->classifier, call, err)) return false;
+    if (!fsl_classifier_find_images(&self->images, self->classifier, call->operands, call->operand_count,
+                                    err))
+        return false;
+    self->about = fsl_classifier_summarize(self->classifier);
+    if (self->about.classes && !self->about.method && !isinf(self->threshold))
+        return fsl_reject(err, "--threshold: a linear head gives no distances; add --support DIR");
+    self->guesses = fsl_calloc(self->about.classes, sizeof *self->guesses, err);
+    if (!self->guesses) return false;
+    if (csv) {
+        if (!start_csv(self, csv, err)) return false;
+    }
+    if (call->json) {
+        if (!FSL_JSON_PUT(call->json, err, {"method", fsl_json_text(self->about.method)})) return false;
+    }
+    if (!fsl_classifier_predict(self->classifier, self->images, report_prediction, self, err)) return false;
+    return finish(self, csv, err);
+}
+
 static bool run_predict(fsl_call *call, fsl_error *err)
 {
-    const char *csv = fsl_call_flag(call, "--csv");
-    fsl_job_inputs inputs = {.purpose = FSL_JOB_LABEL,
-                             .weights = fsl_call_flag(call, "--weights"),
-                             .support = fsl_call_flag(call, "--support"),
-                             .images = call->operands,
-                             .image_count = call->operand_count};
-    labeller self = {.call = call, .job = &call->job, .top = 1, .threshold = INFINITY};
-    bool ok = fsl_call_integer(&self.top, call, "--top", 1, INT_MAX, err) && read_threshold(&self, err) &&
-              fsl_job_open(&call->job, &inputs, err) && (!csv || start_csv(&self, csv, err)) &&
-              fsl_job_load(&call->job, err) && check_classes(&self, err) && label_images(&self, err) &&
-              finish(&self, csv, err);
+    labeller self = {.call = call, .top = 1, .threshold = INFINITY};
+    if (!fsl_call_integer(&self.top, call, "--top", 1, INT_MAX, err)) return false;
+    if (!read_threshold(&self, err)) return false;
+    bool ok = label_images(&self, err);
     fsl_output_discard(&self.csv);
     free(self.guesses);
+    fsl_dataset_free(self.images);
+    fsl_classifier_close(self.classifier);
     return ok;
 }
 

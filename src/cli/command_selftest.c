@@ -7,6 +7,7 @@
 #include "base/json_parse.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "job/device.h"
 #include "selftest/plan_check.h"
 #include "selftest/selftest.h"
 
@@ -79,7 +80,7 @@ static bool run_checks(fsl_call *call, fsl_backend *be, fsl_error *err)
     }
     bool small = fsl_call_flag(call, "--small") != NULL;
     fsl_check_options options = {
-        .tf32 = call->job.config.tf32 && !be->host_memory,
+        .tf32 = call->config.tf32 && !be->host_memory,
         .small = small,
         .large = !small,
         .only = fsl_call_flag(call, "--only"),
@@ -89,9 +90,8 @@ static bool run_checks(fsl_call *call, fsl_backend *be, fsl_error *err)
     fsl_check_summary summary = {0};
     for (; options.precision < FSL_PRECISION_COUNT; options.precision++) {
         if (!chosen[options.precision]) continue;
-        bool ran = fsl_call_flag(call, "--plans")
-                       ? check_plans(&summary, &call->job.config, be, &options, err)
-                       : fsl_selftest(&summary, be, &options, err);
+        bool ran = fsl_call_flag(call, "--plans") ? check_plans(&summary, &call->config, be, &options, err)
+                                                  : fsl_selftest(&summary, be, &options, err);
         if (!ran) return false;
     }
     if (found.out_of_memory) return fsl_json_out_of_memory(err);
@@ -122,12 +122,16 @@ static bool export_card(fsl_call *call, fsl_backend *be, const char *path, fsl_e
 
 static bool run_selftest(fsl_call *call, fsl_error *err)
 {
-    if (!fsl_job_open_device(&call->job, err)) return false;
-    fsl_backend *be = call->job.backend;
     const char *card_path = fsl_call_flag(call, "--export-card");
-    return (!call->json || FSL_JSON_PUT(call->json, err, {"device", fsl_json_text(be->name)},
-                                        {"description", fsl_json_text(be->description)})) &&
-           (card_path ? export_card(call, be, card_path, err) : run_checks(call, be, err));
+    fsl_device device;
+    bool ok = fsl_device_open(&device, &call->config, &(fsl_site){0}, err);
+    fsl_backend *be = device.backend;
+    if (ok && call->json)
+        ok = FSL_JSON_PUT(call->json, err, {"device", fsl_json_text(be->name)},
+                          {"description", fsl_json_text(be->description)});
+    if (ok) ok = card_path ? export_card(call, be, card_path, err) : run_checks(call, be, err);
+    fsl_device_close(&device);
+    return ok;
 }
 
 const fsl_command fsl_command_selftest = {

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/json_parse.h"
+#include "base/option.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
@@ -11,8 +12,6 @@
 #include "cli/processes.h"
 #include "cli/terminal.h"
 #include "cli/version.h"
-#include "job/outputs.h"
-#include "job/precision.h"
 
 static const fsl_command *find_command(const char *name)
 {
@@ -42,29 +41,61 @@ static bool print_json(fsl_call *call, bool ok, fsl_error *err)
     return fsl_json_stream_finish(&call->stream, call->json, ok ? err : &lesser) && ok;
 }
 
-static bool create_job(fsl_call *call, const char **sets, fsl_error *err)
+/* How the parts below name an option to our users. */
+static fsl_short_text spell_as_flag(const char *option)
+{
+    fsl_short_text flag;
+    snprintf(flag.text, sizeof flag.text, "--%s", strcmp(option, "settings") == 0 ? "set" : option);
+    for (char *letter = flag.text; *letter; letter++)
+        if (*letter == '_') *letter = '-';
+    return flag;
+}
+
+/* `outputs` has room for every argument. */
+static bool check_outputs(fsl_call *call, fsl_output *outputs, fsl_error *err)
+{
+    const fsl_argument *end = call->arguments + call->argument_count;
+    call->caller.outputs = outputs;
+    for (const fsl_argument *given = call->arguments; given < end; given++)
+        if (given->use != FSL_READS)
+            outputs[call->caller.output_count++] =
+                (fsl_output){given->flag, given->text, given->use == FSL_WRITES_IMAGE};
+    if (!fsl_outputs_check(&call->caller, &call->config, err)) return false;
+    for (const fsl_argument *given = call->arguments; given < end; given++) {
+        if (given->use != FSL_READS) continue;
+        if (!fsl_outputs_spare_path(&call->caller, given->text, given->flag ? given->flag : "an operand",
+                                    err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_config(fsl_call *call, const char **sets, fsl_error *err)
 {
     size_t set_count = 0;
-    while ((sets[set_count] = fsl_call_flag_at(call, "--set", set_count)))
-        set_count++;
-    const fsl_monitor *monitor = fsl_terminal_open(fsl_call_flag(call, "--quiet"));
-    fsl_job *job = &call->job;
-    if (!fsl_job_create(job, fsl_call_flag(call, "--config"), sets, set_count, err)) return false;
-    job->monitor = monitor;
-    job->arguments = call->arguments;
-    job->argument_count = call->argument_count;
-    return fsl_job_check_outputs(job, err);
+    for (; fsl_call_flag_at(call, "--set", set_count); set_count++)
+        sets[set_count] = fsl_call_flag_at(call, "--set", set_count);
+    call->caller.monitor = fsl_terminal_open(fsl_call_flag(call, "--quiet"));
+    return fsl_config_load(&call->config, fsl_call_flag(call, "--config"), sets, set_count, err);
 }
 
 static bool run_command(fsl_call *call, int argc, int position, fsl_error *err)
 {
     if (!call->command) return reject_command(position ? call->argv[position] : "train", err);
+    fsl_option_set_speller(spell_as_flag);
     const char **sets = fsl_calloc(argc, sizeof *sets, err);
-    bool ok = sets && fsl_arguments_parse(call, argc, position, err) && create_job(call, sets, err);
-    ok = fsl_processes_agree(fsl_processes_join(call, ok, err) && call->command->run(call, err), err);
-    if (!ok) fsl_job_explain_divergence(&call->job, err);
-    fsl_job_close(&call->job);
+    fsl_output *outputs = fsl_calloc(argc, sizeof *outputs, err);
+    bool ok = sets && outputs;
+    if (ok) ok = fsl_arguments_parse(call, argc, position, err);
+    if (ok) ok = read_config(call, sets, err);
+    if (ok) ok = check_outputs(call, outputs, err);
+    ok = fsl_processes_join(call, ok, err);
+    if (ok) ok = call->command->run(call, err);
+    ok = fsl_group_agree(call->group, ok, err);
+    fsl_config_release(&call->config);
     fsl_arguments_release(call);
+    free(call->run_config);
+    free(outputs);
     free(sets);
     return ok;
 }

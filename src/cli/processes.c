@@ -9,7 +9,6 @@
 #include "cli/arguments.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
-#include "job/sharing.h"
 #include "ranks/join.h"
 #include "ranks/launcher.h"
 
@@ -50,7 +49,7 @@ static void read_key_in_file(bool *asks, const char *path)
 /* For a call whose flags or config are faulty, so that reading them may have stopped short of the key. */
 static bool asks_to_share(const fsl_call *call)
 {
-    bool asks = call->job.config.distributed;
+    bool asks = call->config.distributed;
     for (int at = 1; call->argv[at]; at++) {
         const char *path = fsl_arguments_value_at(call->argv, at, "--config");
         if (path) read_key_in_file(&asks, path);
@@ -69,20 +68,20 @@ static void note_separate_jobs(const fsl_call *call, const fsl_launcher *launche
         fsl_note("%s started %d processes, and each is a job of its own; with --set distributed=true they "
                  "share one",
                  launcher->name, launcher->ranks);
-    else if (call->job.config.distributed)
+    else if (call->config.distributed)
         fsl_note("only train is distributed, so each of the %d processes runs %s by itself", launcher->ranks,
                  call->command->name);
 }
 
-bool fsl_processes_join(fsl_call *call, bool created, fsl_error *err)
+bool fsl_processes_join(fsl_call *call, bool is_read, fsl_error *err)
 {
     fsl_launcher launcher = fsl_launcher_find();
-    bool shares =
-        call->command->distributes && (created ? call->job.config.distributed : asks_to_share(call));
+    bool shares = call->command->distributes && (is_read ? call->config.distributed : asks_to_share(call));
     fsl_error unjoined;
     bool joined = shares && fsl_group_join(&group, end_without_the_others, &unjoined);
+    call->group = group;
     fsl_terminal_release(fsl_processes_leads());
-    if (!created) return false;
+    if (!is_read) return false;
     if (!shares) {
         note_separate_jobs(call, &launcher);
         return true;
@@ -90,12 +89,7 @@ bool fsl_processes_join(fsl_call *call, bool created, fsl_error *err)
     if (!joined) *err = unjoined;
     if (!launcher.name)
         fsl_note("distributed: no launcher such as mpirun started this, so it is the only process");
-    return joined && fsl_job_join(&call->job, group, err);
-}
-
-bool fsl_processes_agree(bool ok, fsl_error *err)
-{
-    return fsl_group_agree(group, ok, err);
+    return joined;
 }
 
 bool fsl_processes_leads(void)

@@ -5,12 +5,9 @@
 
 #include "cli/command.h"
 
-/* Comes after the call's job is created, or has failed to be, as `created` and *err say. With `distributed`
+/* Comes after the call's config is read, or has failed to be, as `is_read` and *err say. With `distributed`
  * it joins the others even then, so that the error is printed once. */
-bool fsl_processes_join(fsl_call *call, bool created, fsl_error *err);
-
-/* Comes after the command, and gives all the processes one outcome. */
-bool fsl_processes_agree(bool ok, fsl_error *err);
+bool fsl_processes_join(fsl_call *call, bool is_read, fsl_error *err);
 
 /* Whether this process prints for the job, and whether it prints its error. One that is cut off from the
  * leader does the second alone. */

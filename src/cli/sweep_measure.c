@@ -15,9 +15,6 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/signals.h"
-#include "job/batch_norm.h"
-#include "job/description.h"
-#include "job/run_result.h"
 
 enum { POLL_NANOSECONDS = 20000000 };
 
@@ -60,20 +57,21 @@ static void remove_files(trial_files *files)
 }
 
 /* The row's job on random images, with nothing to load, score or keep. */
-static fsl_config trial_config(const fsl_job *job, const fsl_sweep_series *series, fsl_batch_shape batch,
-                               int steps)
+static fsl_config trial_config(const fsl_trainer *trainer, const fsl_sweep_series *series,
+                               fsl_batch_shape batch, int steps)
 {
     static char random[] = "random";
-    fsl_config trial = job->config;
+    fsl_config trial = *fsl_trainer_config(trainer);
+    int classes = fsl_trainer_classes(trainer);
     fsl_config_set_batch(&trial, batch);
-    trial.threads = fsl_config_kernel_threads(&job->config);
+    trial.threads = fsl_config_kernel_threads(&trial);
     trial.distributed = false;
     trial.precision = (int)series->precision;
     trial.model.weights = trial.data.val = trial.data.test = NULL;
     trial.data.train = random;
     trial.data.root.count = trial.data.split.count = 0;
     trial.data.holdout = 0;
-    trial.data.classes = job->classes ? job->classes : FSL_MAX(trial.data.classes, batch.ways);
+    trial.data.classes = classes ? classes : FSL_MAX(trial.data.classes, batch.ways);
     trial.episode.images = 0;
     trial.train.steps = trial.eval.every = steps;
     trial.memory.budget = series->request.kind == FSL_PLAN_BUDGET ? series->request.budget : 0;
@@ -142,7 +140,7 @@ static bool measure_row(fsl_sweep_row *row, fsl_config trial, const fsl_graph *g
     return ok || fsl_context(err, "%s, %s", graph->name, fsl_batch_text(row->batch).text);
 }
 
-bool fsl_sweep_measure(fsl_sweep *sweep, const fsl_job *job, int steps, fsl_error *err)
+bool fsl_sweep_measure(fsl_sweep *sweep, const fsl_trainer *trainer, int steps, fsl_error *err)
 {
     sweep->measured = true;
     for (fsl_sweep_series *series = sweep->series; series < sweep->series + sweep->series_count; series++)
@@ -150,13 +148,13 @@ bool fsl_sweep_measure(fsl_sweep *sweep, const fsl_job *job, int steps, fsl_erro
             fsl_sweep_row *row = &series->rows[i];
             const fsl_graph *graph = sweep->graphs[series->side];
             if (!row->fits) continue;
-            if (!fsl_job_require_variance(graph, row->batch, err)) {
+            if (!fsl_require_variance(graph, row->batch, err)) {
                 fsl_warn("%s is not measured: %s", fsl_batch_text(row->batch).text, err->message);
                 continue;
             }
             fsl_note("measuring %s, %s, %s, %s", graph->name, fsl_precision_name(series->precision),
                      fsl_plan_kind_name(series->request.kind), fsl_batch_text(row->batch).text);
-            if (!measure_row(row, trial_config(job, series, row->batch, steps), graph, err)) return false;
+            if (!measure_row(row, trial_config(trainer, series, row->batch, steps), graph, err)) return false;
         }
     return true;
 }

@@ -3,10 +3,9 @@
 #ifndef FSL_CLI_SWEEP_MEASURE_H
 #define FSL_CLI_SWEEP_MEASURE_H
 
-#include "job/types.h"
-#include "report/sweep.h"
+#include "trainer/trainer.h"
 
-/* Measures each row that fits. `job` is the one that was swept. */
-bool fsl_sweep_measure(fsl_sweep *sweep, const fsl_job *job, int steps, fsl_error *err);
+/* Measures each row that fits. `trainer` is the one that was swept. */
+bool fsl_sweep_measure(fsl_sweep *sweep, const fsl_trainer *trainer, int steps, fsl_error *err);
 
 #endif

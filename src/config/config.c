@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/option.h"
 #include "config/config_parts.h"
 
 static void clear_value(fsl_config *config, const fsl_setting *setting)
@@ -126,16 +127,16 @@ static bool read_set(fsl_config *config, const char *set, fsl_error *err)
 {
     size_t key_length = strcspn(set, "=");
     if (!set[key_length])
-        return fsl_reject(err, "--set %s: write key=value, such as --set train.lr=0.01", set);
+        return fsl_reject(err, "%s %s: write key=value, such as train.lr=0.01", FSL_OPTION("settings"), set);
     char *key = fsl_strdup(set, err);
     if (!key) return false;
     key[key_length] = '\0';
     bool ok = read_set_value(config, key, key + key_length + 1, err);
     free(key);
-    return ok || fsl_context(err, "--set");
+    return ok || fsl_context(err, "%s", FSL_OPTION("settings"));
 }
 
-bool fsl_config_forget_inherited(fsl_config *config, fsl_error *err)
+static bool read_keys(fsl_config *config, fsl_error *err)
 {
     bool ok = fsl_config_parse(config, config->text ? config->text : "", config->path, err);
     for (size_t i = 0; ok && i < config->set_count; i++)
@@ -149,7 +150,7 @@ bool fsl_config_change_file(fsl_config *config, const char *path, fsl_error *err
     config->text = NULL;
     config->path = path;
     return (!path || fsl_file_read_text(&config->text, path, FSL_DOCUMENT_MAX_BYTES, err)) &&
-           fsl_config_forget_inherited(config, err);
+           read_keys(config, err);
 }
 
 bool fsl_config_load(fsl_config *config, const char *path, const char *const *sets, size_t set_count,
@@ -159,6 +160,16 @@ bool fsl_config_load(fsl_config *config, const char *path, const char *const *se
     if (!fsl_config_change_file(config, path, err)) return false;
     fsl_config_warn_of_unused(config);
     return true;
+}
+
+bool fsl_config_copy(fsl_config *copy, const fsl_config *config, fsl_error *err)
+{
+    *copy = (fsl_config){.path = config->path, .sets = config->sets, .set_count = config->set_count};
+    if (config->text) {
+        copy->text = fsl_strdup(config->text, err);
+        if (!copy->text) return false;
+    }
+    return read_keys(copy, err);
 }
 
 void fsl_config_release(fsl_config *config)

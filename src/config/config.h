@@ -118,7 +118,7 @@ typedef struct {
     struct {
         fsl_plan_kind plan;
         size_t budget; /* 0 for none */
-        size_t cache;  /* if it is stated; job/cache_size.c has the default */
+        size_t cache;  /* if it is stated; trainer/memory.c has the default */
     } memory;
 
     int cores; /* this process's share of the machine's; 0 for all */
@@ -138,8 +138,8 @@ void fsl_config_release(fsl_config *config);
 /* Reads another file in place of the config's own, under the same `sets`. */
 bool fsl_config_change_file(fsl_config *config, const char *path, fsl_error *err);
 
-/* Takes every key back to what fsl_config_load gave it. */
-bool fsl_config_forget_inherited(fsl_config *config, fsl_error *err);
+/* A config of its own, with the keys as they were loaded. Release *copy whether or not this succeeds. */
+bool fsl_config_copy(fsl_config *copy, const fsl_config *config, fsl_error *err);
 
 static inline bool fsl_config_is_episodic(const fsl_config *config)
 {

@@ -172,6 +172,14 @@ static bool is_move(const fsl_config *config, const fsl_config *saved, const fsl
            (setting->type == &fsl_type_paths || (path_count(config, setting) && path_count(saved, setting)));
 }
 
+/* A run that blends knows the checksum of its first weights, and holds whichever file it is given to that. */
+static bool is_known_by_checksum(const fsl_config *config, const fsl_config *saved,
+                                 const fsl_setting *setting)
+{
+    return setting->offset == offsetof(fsl_config, model.weights) && fsl_config_blend(config) > 0 &&
+           fsl_config_blend(saved) > 0;
+}
+
 /* With NULL for `moved`, a move is a change like any other. */
 static bool check_resume(bool *moved, const fsl_config *config, const char *text, const char *source,
                          fsl_error *err)
@@ -180,8 +188,9 @@ static bool check_resume(bool *moved, const fsl_config *config, const char *text
     bool ok = fsl_config_parse(&saved, text, source, err) && fsl_config_resolve(&saved, err);
     for (const fsl_setting *setting = fsl_settings; ok && setting < fsl_settings + fsl_setting_count;
          setting++) {
+        if (setting->free_on_resume || is_known_by_checksum(config, &saved, setting)) continue;
         difference found = {0};
-        ok = setting->free_on_resume || compare(&found, config, &saved, setting, err);
+        ok = compare(&found, config, &saved, setting, err);
         if (found.ours && moved && is_move(config, &saved, setting))
             *moved = true;
         else if (found.ours)

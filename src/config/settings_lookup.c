@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/numbers.h"
+#include "base/option.h"
 #include "base/text.h"
 
 const fsl_setting *fsl_setting_find(const char *key)
@@ -109,8 +110,9 @@ fsl_config_place fsl_config_where(const fsl_config *config, const void *member)
     fsl_config_place place;
     if (origin.kind == FSL_FROM_FILE)
         snprintf(place.text, sizeof place.text, "%.440s:%d: %s", config->path, origin.line, setting->key);
+    else if (origin.kind == FSL_FROM_SET)
+        snprintf(place.text, sizeof place.text, "%s %s", FSL_OPTION("settings"), setting->key);
     else
-        snprintf(place.text, sizeof place.text, "%s%s", origin.kind == FSL_FROM_SET ? "--set " : "",
-                 setting->key);
+        snprintf(place.text, sizeof place.text, "%s", setting->key);
     return place;
 }

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/option.h"
 #include "base/units.h"
 #include "data/index/csv_fields.h"
 #include "fewshot/image_finder.h"
@@ -82,8 +83,8 @@ static bool read_header(reader *in, const char *text, fsl_error *err)
     }
     return fsl_reject(err,
                       "%s: its first line must name the columns episode, role, class and path; "
-                      "--save-episodes writes an example",
-                      in->list->path);
+                      "%s writes an example",
+                      in->list->path, FSL_OPTION("save_episodes"));
 }
 
 /* The apostrophe that keeps a spreadsheet from running a name as a formula is no part of the name. */

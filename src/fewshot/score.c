@@ -1,5 +1,7 @@
 #include "fewshot/score.h"
 
+#include "base/option.h"
+
 #include <math.h>
 #include <stdarg.h>
 
@@ -174,10 +176,11 @@ static void say_unknown(fsl_score_lines *lines, const json_t *unknown)
 {
     start_line(lines);
     say(lines,
-        "--threshold %.9g keeps 95%% of those images, and rejects %.1f%% of the %d whose classes are "
+        "%s %.9g keeps 95%% of those images, and rejects %.1f%% of the %d whose classes are "
         "unknown; AUROC %.3f (0.5 is chance)",
-        fsl_json_number(unknown, "threshold"), 100 * fsl_json_number(unknown, "rejected"),
-        fsl_json_int(unknown, "images"), fsl_json_number(unknown, "auroc"));
+        FSL_OPTION("threshold"), fsl_json_number(unknown, "threshold"),
+        100 * fsl_json_number(unknown, "rejected"), fsl_json_int(unknown, "images"),
+        fsl_json_number(unknown, "auroc"));
 }
 
 fsl_score_lines fsl_score_text_of_json(const json_t *object)

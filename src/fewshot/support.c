@@ -16,7 +16,7 @@ static const fsl_stored_tensor *find_tensor(const fsl_weights *weights, const ch
     return tensor && tensor->type == FSL_STORED_F32 && tensor->shape.rank == rank ? tensor : NULL;
 }
 
-bool fsl_is_classifier(const fsl_weights *weights)
+bool fsl_has_examples(const fsl_weights *weights)
 {
     return weights->file->ours && fsl_tensor_file_metadata(weights->file, NAMES_KEY);
 }
@@ -232,8 +232,8 @@ static bool write_features(fsl_safetensors_writer *writer, const fsl_support *su
     return ok;
 }
 
-bool fsl_classifier_save(const char *path, fsl_network *network, const char *settings,
-                         const fsl_support *support, const fsl_support_features *features, fsl_error *err)
+bool fsl_support_save(const char *path, fsl_network *network, const char *settings,
+                      const fsl_support *support, const fsl_support_features *features, fsl_error *err)
 {
     fsl_stored_shape rows = {2, {support->images, features->rows.columns}}, counts = {1, {support->classes}};
     fsl_safetensors_writer *writer = NULL;

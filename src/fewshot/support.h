@@ -27,7 +27,7 @@ typedef struct {
 } fsl_support_features;
 
 /* Whether `enroll` wrote these weights. */
-bool fsl_is_classifier(const fsl_weights *weights);
+bool fsl_has_examples(const fsl_weights *weights);
 
 /* One of `classifier` and `set` may be NULL; both are borrowed. A class that both have is one class. Release
  * *support whether or not this succeeds. */
@@ -54,7 +54,7 @@ size_t fsl_support_repeats(const fsl_support *support, const fsl_support_feature
 
 /* Writes a classifier: the network's backbone, `settings` as in fsl_weights_notes, and every image's
  * features. */
-bool fsl_classifier_save(const char *path, fsl_network *network, const char *settings,
-                         const fsl_support *support, const fsl_support_features *features, fsl_error *err);
+bool fsl_support_save(const char *path, fsl_network *network, const char *settings,
+                      const fsl_support *support, const fsl_support_features *features, fsl_error *err);
 
 #endif

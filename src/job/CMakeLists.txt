@@ -1,30 +1,14 @@
 add_library(fsl_job STATIC
-  agreement.c
-  alternatives.c
-  batch_norm.c
-  blend.c
-  cache_size.c
-  class_order.c
   data_changes.c
-  description.c
-  export.c
+  device.c
   fit.c
-  inference.c
-  job.c
-  loading.c
-  memory.c
+  model.c
   origins.c
   outputs.c
-  planning.c
   precision.c
-  refusal.c
-  run.c
-  run_result.c
   saved_weights.c
   scoring.c
-  sharing.c
   sources.c
   sources_fit.c
-  sweep.c
 )
-target_link_libraries(fsl_job PUBLIC fsl_config fsl_export fsl_fewshot fsl_train)
+target_link_libraries(fsl_job PUBLIC fsl_config fsl_fewshot fsl_train)

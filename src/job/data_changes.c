@@ -12,8 +12,9 @@
 static const char *const set_names[FSL_SET_COUNT] = {"training", "validation", "test"};
 
 typedef struct {
-    const fsl_job *job;
-    const char *path; /* of the record */
+    fsl_dataset *const *sets;
+    const char *path;    /* of the record */
+    const char *way_out; /* of a leak, besides putting the data back */
     fsl_set_record then, now;
     bool same_source; /* else class names and checksums may agree by chance, and only whole matches count */
 } comparison;
@@ -49,7 +50,7 @@ static bool compare(comparison *c, bool *found, fsl_error *err)
         return true;
     }
     *found = true;
-    return fsl_set_record_of(&c->now, c->job->sources.sets, err);
+    return fsl_set_record_of(&c->now, c->sets, err);
 }
 
 static void release_comparison(comparison *c)
@@ -79,14 +80,12 @@ static bool reject_leak(const comparison *c, fsl_set_role role, const char *what
     return fsl_reject(err,
                       "the run trained on %s '%s', which is now in the %s set and would flatter "
                       "its score. Put the data back as %s lists it, or %s",
-                      what, name, set_names[role], c->path,
-                      fsl_job_trains(c->job) ? "start a run with another output"
-                                             : "name another set in data.test");
+                      what, name, set_names[role], c->path, c->way_out);
 }
 
 static bool refuse_leaks(const comparison *c, fsl_set_role role, fsl_error *err)
 {
-    const fsl_dataset *set = c->job->sources.sets[role];
+    const fsl_dataset *set = c->sets[role];
     if (!has_files(set)) return true;
     bool by_class = c->same_source && scored_unseen_classes(c, role);
     for (const fsl_item *item = set->items; item < set->items + set->count; item++) {
@@ -144,10 +143,13 @@ static bool check_sets(fsl_record_state *out, const comparison *c, bool moved, f
     return true;
 }
 
-bool fsl_job_check_resumed_data(fsl_record_state *out, const fsl_job *job, const char *record_path,
-                                bool moved, fsl_error *err)
+bool fsl_check_resumed_data(fsl_record_state *out, const fsl_sources *sources, const char *record_path,
+                            bool moved, fsl_error *err)
 {
-    comparison c = {.job = job, .path = record_path, .same_source = true};
+    comparison c = {.sets = sources->sets,
+                    .path = record_path,
+                    .way_out = "start a run with another output",
+                    .same_source = true};
     bool found;
     *out = FSL_RECORD_NONE;
     bool ok = compare(&c, &found, err) && (!found || check_sets(out, &c, moved, err));
@@ -164,27 +166,28 @@ static bool name_record(char path[PATH_MAX], const char *weights)
            strcmp(name, fsl_run_file_name(FSL_RUN_CHECKPOINT)) == 0;
 }
 
-bool fsl_job_check_test_data(const fsl_job *job, fsl_error *err)
+bool fsl_check_test_data(const fsl_sources *sources, const fsl_config *config, const char *weights,
+                         fsl_error *err)
 {
     char path[PATH_MAX];
-    if (!has_files(job->sources.sets[FSL_SET_TEST]) || !name_record(path, job->weights->file->path))
-        return true;
-    comparison c = {.job = job, .path = path};
+    if (!has_files(sources->sets[FSL_SET_TEST]) || !name_record(path, weights)) return true;
+    comparison c = {.sets = sources->sets, .path = path, .way_out = "name another set in data.test"};
     bool found, ok = compare(&c, &found, err);
-    c.same_source = c.then.test_source == fsl_hash_text(test_source(&job->config).text);
+    c.same_source = c.then.test_source == fsl_hash_text(test_source(config).text);
     /* Without data.test, the set is carved from data.train, which may be the run's data in a new place. */
-    if (ok && found && (c.same_source || !job->config.data.test)) ok = refuse_leaks(&c, FSL_SET_TEST, err);
+    if (ok && found && (c.same_source || !config->data.test)) ok = refuse_leaks(&c, FSL_SET_TEST, err);
     if (ok && found && c.same_source) warn_if_changed(&c, FSL_SET_TEST);
     release_comparison(&c);
     return ok;
 }
 
-bool fsl_job_record_data(const fsl_job *job, const char *record_path, fsl_record_state state, fsl_error *err)
+bool fsl_record_data(const fsl_sources *sources, const fsl_config *config, const char *record_path,
+                     fsl_record_state state, fsl_error *err)
 {
     bool any_files = false;
     for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++)
-        any_files |= has_files(job->sources.sets[role]);
+        any_files |= has_files(sources->sets[role]);
     return !any_files || state == FSL_RECORD_HOLDS ||
-           fsl_set_record_write(record_path, job->sources.sets, test_source(&job->config).text,
+           fsl_set_record_write(record_path, sources->sets, test_source(config).text,
                                 state == FSL_RECORD_OUTDATED, err);
 }

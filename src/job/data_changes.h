@@ -1,9 +1,9 @@
-/* Holds a job's data against a run's record of it. A class that is added or renamed can move others between
+/* Holds data against a run's record of it. A class that is added or renamed can move others between
  * the sets, and a score on what was trained on would be wrong in silence. */
 #ifndef FSL_JOB_DATA_CHANGES_H
 #define FSL_JOB_DATA_CHANGES_H
 
-#include "job/types.h"
+#include "job/sources.h"
 
 typedef enum {
     FSL_RECORD_NONE, /* there is none that can be read, and the run goes on without */
@@ -13,14 +13,16 @@ typedef enum {
 
 /* For a resumed run. It warns of each set that has changed, and refuses to score what was trained on. If the
  * data has `moved`, it also refuses a set whose files are mostly not the recorded ones. */
-bool fsl_job_check_resumed_data(fsl_record_state *out, const fsl_job *job, const char *record_path,
-                                bool moved, fsl_error *err);
+bool fsl_check_resumed_data(fsl_record_state *out, const fsl_sources *sources, const char *record_path,
+                            bool moved, fsl_error *err);
 
-/* The same for a job that scores a run's weights on that run's own test set. Any other set is the user's
- * choice. */
-bool fsl_job_check_test_data(const fsl_job *job, fsl_error *err);
+/* The same where the file `weights` is a run's, and is scored on that run's own test set. Any other set is
+ * the user's choice. */
+bool fsl_check_test_data(const fsl_sources *sources, const fsl_config *config, const char *weights,
+                         fsl_error *err);
 
 /* Writes the record unless it holds, or no set is made of files. */
-bool fsl_job_record_data(const fsl_job *job, const char *record_path, fsl_record_state state, fsl_error *err);
+bool fsl_record_data(const fsl_sources *sources, const fsl_config *config, const char *record_path,
+                     fsl_record_state state, fsl_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "job/outputs.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
@@ -10,107 +11,139 @@
 
 /* An output that would replace a file. */
 typedef struct {
-    const fsl_argument *argument;
+    const fsl_output *output;
     struct stat file;
 } target;
 
-/* `role` says what the file at `path` is to the command. */
-static bool spare_file(const target *output, const char *path, const char *role, fsl_error *err)
+/* False for a new file, and for a pipe or a device, which loses nothing. */
+static bool replaces_a_file(target *out, const fsl_output *output)
 {
-    struct stat input;
-    const fsl_argument *argument = output->argument;
-    return !path || stat(path, &input) != 0 || !fsl_same_file(&input, &output->file) ||
-           fsl_reject(err,
-                      "%s %s would overwrite %s, which is an input (%s); put the name of a new file after %s",
-                      argument->flag, argument->text, path, role, argument->flag);
+    out->output = output;
+    return stat(output->path, &out->file) == 0 && S_ISREG(out->file.st_mode);
 }
 
-/* A folder may be a run's, whose files could not be made again. */
-static bool spare_path(const target *output, const char *path, const char *role, fsl_error *err)
+static bool spare_file(const target *replaced, const char *path, const char *role, fsl_error *err)
 {
-    char inside[PATH_MAX];
-    if (!path || !fsl_path_is_folder(path)) return spare_file(output, path, role, err);
-    snprintf(inside, sizeof inside, "%s/%s", path, fsl_run_file_name(FSL_RUN_CONFIG));
-    bool is_run = fsl_path_exists(inside);
-    for (fsl_run_file file = 0; file < FSL_RUN_FILE_COUNT; file++) {
-        snprintf(inside, sizeof inside, "%s/%s", path, fsl_run_file_name(file));
-        if ((is_run || file == FSL_RUN_MODEL) && !spare_file(output, inside, role, err)) return false;
+    struct stat input;
+    const fsl_output *output = replaced->output;
+    if (!path || stat(path, &input) != 0 || !fsl_same_file(&input, &replaced->file)) return true;
+    return fsl_reject(err,
+                      "%s %s would overwrite %s, which is an input (%s); put the name of a new file after %s",
+                      output->name, output->path, path, role, output->name);
+}
+
+typedef struct {
+    char text[PATH_MAX + 32];
+} long_path;
+
+static long_path file_of_run(const char *folder, fsl_run_file file)
+{
+    long_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, fsl_run_file_name(file));
+    return path;
+}
+
+static bool is_run(const char *folder)
+{
+    return fsl_path_exists(file_of_run(folder, FSL_RUN_CHECKPOINT).text) ||
+           (fsl_path_exists(file_of_run(folder, FSL_RUN_CONFIG).text) &&
+            fsl_path_exists(file_of_run(folder, FSL_RUN_MODEL).text));
+}
+
+/* A run's files could not be made again. Of any other folder, only the weights are read. */
+static bool spare_folder(const target *replaced, const char *folder, const char *role, fsl_error *err)
+{
+    if (!is_run(folder)) return spare_file(replaced, file_of_run(folder, FSL_RUN_MODEL).text, role, err);
+    for (fsl_run_file file = 0; file < FSL_RUN_FILE_COUNT; file++)
+        if (!spare_file(replaced, file_of_run(folder, file).text, role, err)) return false;
+    return true;
+}
+
+/* The file may belong to a run. That run is looked for where the output lies, so links to its files count
+ * too. */
+static bool spare_run_of(const target *replaced, const char *path, const char *role, fsl_error *err)
+{
+    char folder[PATH_MAX];
+    if (!realpath(replaced->output->path, folder)) return true;
+    *strrchr(folder, '/') = '\0';
+    for (fsl_run_file file = 0; is_run(folder) && file < FSL_RUN_FILE_COUNT; file++)
+        if (fsl_paths_lead_to_one_file(path, file_of_run(folder, file).text))
+            return spare_folder(replaced, folder, role, err);
+    return true;
+}
+
+bool fsl_outputs_spare_path(const fsl_caller *caller, const char *path, const char *role, fsl_error *err)
+{
+    for (size_t i = 0; path && i < caller->output_count; i++) {
+        target replaced;
+        if (!replaces_a_file(&replaced, &caller->outputs[i])) continue;
+        if (fsl_path_is_folder(path)) {
+            if (!spare_folder(&replaced, path, role, err)) return false;
+        } else {
+            if (!spare_file(&replaced, path, role, err)) return false;
+            if (!spare_run_of(&replaced, path, role, err)) return false;
+        }
     }
     return true;
 }
 
-static bool spare_arguments(const target *output, const fsl_job *job, fsl_error *err)
+/* Files that a set skips, such as the labels that an earlier command wrote beside the photos, are no inputs.
+ */
+static bool spare_images(const target *replaced, const fsl_dataset *set, fsl_error *err)
 {
-    for (const fsl_argument *other = job->arguments; other < job->arguments + job->argument_count; other++)
-        if (other->use == FSL_READS &&
-            !spare_path(output, other->text, other->flag ? other->flag : "an operand", err))
-            return false;
+    for (size_t i = 0; i < set->count; i++)
+        if (!spare_file(replaced, set->items[i].path, "an image", err)) return false;
+    for (size_t i = 0; i < set->omission_count; i++) {
+        if (set->omissions[i].kind == FSL_OMITTED_STRAY) continue;
+        if (!spare_file(replaced, set->omissions[i].path, "an image", err)) return false;
+    }
     return true;
 }
 
-static bool spare_settings(const target *output, const fsl_config *config, fsl_error *err)
+bool fsl_outputs_spare_set(const fsl_caller *caller, const fsl_dataset *set, fsl_error *err)
 {
+    for (size_t i = 0; set && i < caller->output_count; i++) {
+        target replaced;
+        if (!replaces_a_file(&replaced, &caller->outputs[i])) continue;
+        if (!spare_images(&replaced, set, err)) return false;
+    }
+    return true;
+}
+
+bool fsl_outputs_spare_sets(const fsl_caller *caller, fsl_dataset *const sets[FSL_SET_COUNT], fsl_error *err)
+{
+    for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++)
+        if (!fsl_outputs_spare_set(caller, sets[role], err)) return false;
+    return true;
+}
+
+static bool check_output(const fsl_caller *caller, const fsl_output *output, fsl_error *err)
+{
+    struct stat file;
+    bool exists = stat(output->path, &file) == 0;
+    if (exists && !S_ISREG(file.st_mode)) return true;
+    for (const fsl_output *earlier = caller->outputs; earlier < output; earlier++)
+        if (fsl_paths_lead_to_one_file(earlier->path, output->path))
+            return fsl_reject(err, "%s and %s both name %s; give each a file of its own", earlier->name,
+                              output->name, output->path);
+
+    /* If an output's name is forgotten before photos/a*.jpg, the first photo is no input, and must not be
+     * lost. */
+    fsl_error no_image;
+    if (!exists || output->is_image || !fsl_image_decode_path(output->path, NULL, NULL, &no_image))
+        return true;
+    return fsl_reject(err, "%s %s would overwrite an image; put the name of a new file after %s",
+                      output->name, output->path, output->name);
+}
+
+bool fsl_outputs_check(const fsl_caller *caller, const fsl_config *config, fsl_error *err)
+{
+    for (size_t i = 0; i < caller->output_count; i++)
+        if (!check_output(caller, &caller->outputs[i], err)) return false;
     for (const fsl_setting *setting = fsl_settings; setting < fsl_settings + fsl_setting_count; setting++) {
         fsl_text_list paths = fsl_setting_paths((const char *)config + setting->offset, setting);
         for (size_t i = 0; i < paths.count; i++)
-            if (!spare_path(output, paths.items[i], setting->key, err)) return false;
+            if (!fsl_outputs_spare_path(caller, paths.items[i], setting->key, err)) return false;
     }
-    return true;
-}
-
-/* Files that a set skips, such as the labels that an earlier command wrote beside the photos, are not inputs.
- */
-static bool spare_set(const target *output, const fsl_dataset *set, fsl_error *err)
-{
-    if (!set) return true;
-    for (size_t i = 0; i < set->count; i++)
-        if (!spare_file(output, set->items[i].path, "an image", err)) return false;
-    for (size_t i = 0; i < set->omission_count; i++)
-        if (set->omissions[i].kind != FSL_OMITTED_STRAY &&
-            !spare_file(output, set->omissions[i].path, "an image", err))
-            return false;
-    return true;
-}
-
-static bool spare_sets(const target *output, const fsl_job *job, fsl_error *err)
-{
-    for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++)
-        if (!spare_set(output, job->sources.sets[role], err)) return false;
-    return spare_set(output, job->support, err) && spare_set(output, job->images, err);
-}
-
-/* In `--csv photos/a*.jpg`, with the name forgotten, the first photo is no input, and must not be lost. */
-static bool spare_any_image(const fsl_argument *output, fsl_error *err)
-{
-    fsl_error no_image;
-    return output->use == FSL_WRITES_IMAGE || !fsl_image_decode_path(output->text, NULL, NULL, &no_image) ||
-           fsl_reject(err, "%s %s would overwrite an image; put the name of a new file after %s",
-                      output->flag, output->text, output->flag);
-}
-
-/* The second of two outputs of one name would replace the first. */
-static bool spare_earlier_outputs(const fsl_argument *output, const fsl_job *job, fsl_error *err)
-{
-    for (const fsl_argument *other = job->arguments; other < output; other++)
-        if (other->use != FSL_READS && fsl_paths_lead_to_one_file(other->text, output->text))
-            return fsl_reject(err, "%s and %s both name %s; give each a file of its own", other->flag,
-                              output->flag, output->text);
-    return true;
-}
-
-static bool check_output(const fsl_argument *argument, const fsl_job *job, fsl_error *err)
-{
-    target output = {.argument = argument};
-    if (stat(argument->text, &output.file) != 0) return spare_earlier_outputs(argument, job, err);
-    if (!S_ISREG(output.file.st_mode)) return true; /* a pipe or a device loses nothing */
-    return spare_earlier_outputs(argument, job, err) && spare_any_image(argument, err) &&
-           spare_arguments(&output, job, err) && spare_settings(&output, &job->config, err) &&
-           spare_sets(&output, job, err);
-}
-
-bool fsl_job_check_outputs(const fsl_job *job, fsl_error *err)
-{
-    for (size_t i = 0; i < job->argument_count; i++)
-        if (job->arguments[i].use != FSL_READS && !check_output(&job->arguments[i], job, err)) return false;
     return true;
 }

@@ -1,11 +1,35 @@
-/* No command may write over one of its own inputs. */
+/* What a trainer or a classifier knows of its caller. No output of the caller's may cost one of their
+ * inputs, so they hold each file that they open against the outputs. */
 #ifndef FSL_JOB_OUTPUTS_H
 #define FSL_JOB_OUTPUTS_H
 
-#include "job/types.h"
+#include "base/monitor.h"
+#include "config/config.h"
+#include "data/dataset.h"
 
-/* Refuses an output among the job's arguments that is, by whatever path, another argument, a file that the
- * config names, a file of a run that it reads, or an image. It checks as much as the job has opened. */
-bool fsl_job_check_outputs(const fsl_job *job, fsl_error *err);
+/* A file that the caller means to write. */
+typedef struct {
+    const char *name; /* what messages call it */
+    const char *path;
+    bool is_image;
+} fsl_output;
+
+/* All is borrowed, and may be zeroed. */
+typedef struct {
+    const fsl_monitor *monitor;
+    const fsl_output *outputs;
+    size_t output_count;
+} fsl_caller;
+
+/* Refuses two outputs of one name, and one that would replace an image or a file that the config names. */
+bool fsl_outputs_check(const fsl_caller *caller, const fsl_config *config, fsl_error *err);
+
+/* Refuses an output that is this input, by whatever path. If the input is a run's folder or one of a run's
+ * files, all of that run is spared. `role` says what the input is. */
+bool fsl_outputs_spare_path(const fsl_caller *caller, const char *path, const char *role, fsl_error *err);
+
+/* The same for the images of a set, which may be NULL, and of each of several. */
+bool fsl_outputs_spare_set(const fsl_caller *caller, const fsl_dataset *set, fsl_error *err);
+bool fsl_outputs_spare_sets(const fsl_caller *caller, fsl_dataset *const sets[FSL_SET_COUNT], fsl_error *err);
 
 #endif

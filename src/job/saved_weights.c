@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/option.h"
 #include "train/run_folder.h"
 
 static bool reject_folder(const char *path, fsl_error *err)
@@ -17,8 +18,8 @@ static bool reject_folder(const char *path, fsl_error *err)
     if (fsl_path_exists(checkpoint))
         fsl_error_append(err,
                          "give %s, which has the run's last weights, or run its train command again with "
-                         "--resume to write the file anew",
-                         checkpoint);
+                         "%s to write the file anew",
+                         checkpoint, FSL_OPTION("resume"));
     else
         fsl_error_append(err, "give a run's folder or a weight file");
     free(checkpoint);
@@ -29,8 +30,8 @@ bool fsl_saved_weights_open_file(fsl_weights **out, const char *path, const char
 {
     if (!fsl_path_is_folder(path)) return fsl_weights_open_at(out, path, prefix, err);
     char *inside = fsl_path_join(path, fsl_run_file_name(FSL_RUN_MODEL), err);
-    bool ok =
-        inside && (fsl_path_exists(inside) || reject_folder(path, err)) && fsl_weights_open(out, inside, err);
+    bool ok = inside && (fsl_path_exists(inside) || reject_folder(path, err)) &&
+              fsl_weights_open_at(out, inside, prefix, err);
     free(inside);
     return ok;
 }
@@ -64,8 +65,8 @@ bool fsl_saved_weights_open(fsl_weights **out, fsl_config *config, const char *p
            fsl_reject(
                err,
                "%s: fsltrain did not write this file, so it does not say what images it was trained on; "
-               "state data.image_size (--set data.image_size=224 for ImageNet's weights)",
-               (*out)->file->path);
+               "state data.image_size (%s data.image_size=224 for ImageNet's weights)",
+               (*out)->file->path, FSL_OPTION("settings"));
 }
 
 const char *fsl_saved_model_text(const fsl_weights *weights, const fsl_config *config)

@@ -1,29 +1,31 @@
-/* Which scores a job's validation and test sets get: for a run, and for `eval` and `compare`. */
+/* Which scores a set gets, in a run and from a classifier alike. The settings start with none, and each
+ * function adds one if it can be had. */
 #ifndef FSL_JOB_SCORING_H
 #define FSL_JOB_SCORING_H
 
 #include "fewshot/evaluation.h"
-#include "job/types.h"
-#include "report/json.h"
+#include "job/sources.h"
 
-/* The last step of fsl_job_open, once the classes are chosen. The first is for a job that trains, whose sets
- * are open and whose episodes are fitted. The second opens the test set itself. */
-bool fsl_scoring_open_for_run(fsl_job *job, fsl_error *err);
-bool fsl_scoring_open_for_weights(fsl_job *job, fsl_error *err);
+/* The config's preprocessing, with eval.flip. The caller adds the network and a label. */
+fsl_extractor fsl_scoring_extractor(const fsl_config *config, const fsl_monitor *monitor);
+fsl_scoring fsl_scoring_of(const fsl_config *config, const fsl_monitor *monitor);
+fsl_evaluation_settings fsl_scoring_start(const fsl_dataset *set, const fsl_config *config,
+                                          const fsl_monitor *monitor);
 
-/* Adds the test set's episodes of this many shots to a comparison. 0 stands for eval.shots, or for each
- * number of shots among the listed episodes. */
-bool fsl_job_add_episodes(fsl_comparison *comparison, fsl_job *job, int shots, fsl_error *err);
+/* A linear head with these classes, unless it lacks one of the set's, which gets a warning. */
+bool fsl_scoring_add_head(fsl_evaluation_settings *settings, const char *const *names, size_t count,
+                          fsl_error *err);
 
-/* The most that scoring holds outside the arena, with `batch_size` images at a time. It needs the graph, and
- * no plan. */
-size_t fsl_scoring_host_bytes(const fsl_job *job, size_t batch_size);
+/* The training images as a support set, which *support then holds. That takes two classes, and unless
+ * `allows_unknown` all those of the set. `training` may be NULL. */
+bool fsl_scoring_add_training_set(fsl_evaluation_settings *settings, fsl_support *support,
+                                  const fsl_dataset *training, bool allows_unknown, fsl_error *err);
 
-/* `label` names the work where its progress is shown. */
-fsl_evaluation_settings fsl_job_evaluation(const fsl_job *job, fsl_set_role role, const char *label);
+/* Episodes of this shape. With no shape, the config's, but only if there is no other score. */
+void fsl_scoring_add_episodes(fsl_evaluation_settings *settings, const fsl_config *config,
+                              fsl_episode_shape shape);
 
-/* For a run: the score that chooses its best weights, and the fields of its result's `test`. */
-bool fsl_job_validate(double *accuracy, const fsl_job *job, fsl_cache *cache, fsl_error *err);
-bool fsl_job_test(json_t *test, const fsl_job *job, fsl_error *err);
+/* A method that cannot do the set's task says so now, and not after the work. */
+bool fsl_scoring_check(const fsl_evaluation_settings *settings, fsl_error *err);
 
 #endif

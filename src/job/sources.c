@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/log.h"
+#include "base/option.h"
 #include "data/overlap.h"
 #include "data/split.h"
 #include "job/origins.h"
@@ -148,7 +149,8 @@ static bool require_sets(const fsl_sources *sources, const fsl_config *config, f
     if (config->data.train && config->data.split.count)
         return fsl_reject(err, "%s: it leaves nothing for %s; give that set a share",
                           fsl_config_where(config, &config->data.split).text, key);
-    return fsl_reject(err, "%s is not set; add --set %s=SOURCE, where a source is %s", key, key, choices);
+    return fsl_reject(err, "%s is not set; add %s %s=SOURCE, where a source is %s", key,
+                      FSL_OPTION("settings"), key, choices);
 }
 
 static bool warn_of_overlap(const fsl_sources *sources, fsl_set_role role, fsl_error *err)

@@ -32,7 +32,8 @@ bool fsl_sources_verify(fsl_sources *sources, const fsl_config *config, const fs
  * is left alone. */
 bool fsl_sources_fit_episodes(fsl_sources *sources, fsl_config *config, fsl_error *err);
 
-/* A source that a flag names, such as --support. Unreadable files are refused, or skipped by data.damaged. */
+/* A source that no key names, such as a support set. Unreadable files are refused, or skipped by
+ * data.damaged. */
 bool fsl_sources_open_one(fsl_dataset **out, const fsl_config *config, const char *source, fsl_error *err);
 
 /* The files, folders and lists that `embed` and `predict` are given, as a set with no classes. */

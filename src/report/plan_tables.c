@@ -1,6 +1,7 @@
 #include "report/plan_tables.h"
 
 #include "base/numbers.h"
+#include "base/option.h"
 #include "base/units.h"
 #include "graph/ops.h"
 #include "report/table.h"
@@ -42,7 +43,8 @@ static void print_recomputed(FILE *stream, const fsl_plan *plan, const fsl_plan_
         if (plan->graph->layers[i].op == FSL_OP_CONV && times > 1 && found++ < NAMED)
             fprintf(stream, "%s %s %dx", found == 1 ? ":" : ",", plan->graph->layers[i].name, times);
     }
-    fprintf(stream, found > NAMED ? ", and more (--layers).\n" : ".\n");
+    if (found > NAMED) fprintf(stream, ", and more (%s)", FSL_OPTION("layers"));
+    fputs(".\n", stream);
 }
 
 void fsl_print_schedule(FILE *stream, const fsl_plan *plan, const fsl_plan_summary *summary)

@@ -3,7 +3,6 @@ add_library(fsl_train STATIC
   lr_schedule.c
   median.c
   metrics.c
-  metrics_file.c
   run_folder.c
   set_record.c
   training.c

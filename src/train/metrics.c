@@ -1,17 +1,26 @@
 #include "train/metrics.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/log.h"
 #include "base/system.h"
+#include "report/csv.h"
 #include "report/curves.h"
-#include "train/metrics_file.h"
 
-enum { BINS = 250 };
+#define HEADER "step,loss,accuracy,lr,seconds,val_accuracy\n"
+enum { STEP, LOSS, ACCURACY, LR, SECONDS, VAL_ACCURACY, COLUMNS };
+enum { LINE_SIZE = 256, BINS = 250 };
+
+/* An empty field is NaN. */
+typedef struct {
+    double values[COLUMNS];
+} fields;
 
 /* The means of one column over a stretch of steps. */
 typedef struct {
@@ -23,34 +32,97 @@ struct fsl_metrics {
     fsl_output_file file; /* written in place, so that it can be followed while it grows */
     int steps;
     double started;
-    bin bins[FSL_METRIC_COUNT][BINS];
+    bin bins[COLUMNS][BINS];
 };
 
 static void add_to_bins(fsl_metrics *metrics, const double *row)
 {
-    size_t index = (size_t)((row[FSL_METRIC_STEP] - 1) * BINS / metrics->steps);
-    for (int column = 0; column < FSL_METRIC_COUNT; column++) {
+    size_t index = (size_t)((row[STEP] - 1) * BINS / metrics->steps);
+    for (int column = 0; column < COLUMNS; column++) {
         if (!isfinite(row[column])) continue;
         bin *b = &metrics->bins[column][index];
-        b->steps += row[FSL_METRIC_STEP];
+        b->steps += row[STEP];
         b->values += row[column];
         b->count++;
     }
+}
+
+static void write_line(FILE *stream, const fields *line)
+{
+    fsl_csv csv = {.stream = stream};
+    fsl_csv_integer(&csv, (long long)line->values[STEP]);
+    for (int column = STEP + 1; column < COLUMNS; column++)
+        fsl_csv_real(&csv, line->values[column]);
+    fsl_csv_end_row(&csv);
+}
+
+static double step_of(const fields *line)
+{
+    return line->values[STEP];
+}
+
+static bool has_step(const fields *line)
+{
+    return step_of(line) >= 1 && step_of(line) <= INT_MAX && step_of(line) == floor(step_of(line));
+}
+
+/* False unless `text` is a whole line of our own form. */
+static bool parse_line(fields *out, const char *text)
+{
+    for (int column = 0; column < COLUMNS; column++) {
+        char *end;
+        out->values[column] = strtod(text, &end);
+        if (end == text) out->values[column] = NAN;
+        if (*end != (column + 1 < COLUMNS ? ',' : '\n')) return false;
+        text = end + 1;
+    }
+    return has_step(out);
+}
+
+static bool is_in_our_form(FILE *stream, int saved_step)
+{
+    char text[LINE_SIZE];
+    if (!fgets(text, sizeof text, stream)) return true;
+    if (strcmp(text, HEADER) != 0) return false;
+    fields line;
+    for (int last = 0; fgets(text, sizeof text, stream); last = (int)step_of(&line)) {
+        if (!strchr(text, '\n')) return last >= saved_step; /* cut short by a kill or a power cut */
+        if (!parse_line(&line, text) || step_of(&line) <= last) return false;
+    }
+    return true;
+}
+
+/* Rows cannot be added to a file that another program, such as a spreadsheet, has saved in its own form. */
+static bool put_aside_if_changed(const char *path, int saved_step, fsl_error *err)
+{
+    struct stat info;
+    FILE *stream = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
+    if (!stream) return true;
+    bool ours = is_in_our_form(stream, saved_step);
+    fclose(stream);
+    if (ours) return true;
+
+    char *aside;
+    bool ok = fsl_file_put_aside(&aside, path, err);
+    if (ok)
+        fsl_warn("%s was changed by another program, and is kept as %s; a new one starts at step %d", path,
+                 aside, saved_step);
+    free(aside);
+    return ok;
 }
 
 /* Returns the bytes to keep. A kill can leave rows past the checkpoint, and half a row. */
 static long replay(fsl_metrics *metrics, int first_step)
 {
     FILE *stream = metrics->file.stream;
-    char text[FSL_METRICS_LINE_SIZE];
+    char text[LINE_SIZE];
     if (!fgets(text, sizeof text, stream)) return 0;
     long kept = ftell(stream);
     double seconds = 0;
-    fsl_metrics_line line;
-    while (fgets(text, sizeof text, stream) && fsl_metrics_line_parse(&line, text) &&
-           line.values[FSL_METRIC_STEP] <= first_step) {
-        if (isfinite(line.values[FSL_METRIC_SECONDS])) seconds = line.values[FSL_METRIC_SECONDS];
-        if (line.values[FSL_METRIC_STEP] == first_step) break;
+    fields line;
+    while (fgets(text, sizeof text, stream) && parse_line(&line, text) && line.values[STEP] <= first_step) {
+        if (isfinite(line.values[SECONDS])) seconds = line.values[SECONDS];
+        if (line.values[STEP] == first_step) break;
         add_to_bins(metrics, line.values);
         kept += (long)strlen(text);
     }
@@ -61,14 +133,13 @@ static long replay(fsl_metrics *metrics, int first_step)
 static bool open_file(fsl_metrics *metrics, const char *path, int first_step, fsl_error *err)
 {
     fsl_output_file *file = &metrics->file;
-    if (!fsl_metrics_file_restore(path, first_step, err) || !(file->path = fsl_strdup(path, err)))
-        return false;
+    if (!put_aside_if_changed(path, first_step, err) || !(file->path = fsl_strdup(path, err))) return false;
     if (!(file->stream = fopen(path, "a+e"))) return fsl_output_failed(file, errno, err);
     long kept = first_step ? replay(metrics, first_step) : 0;
     if (fseek(file->stream, 0, SEEK_END) != 0 ||
         (ftell(file->stream) > kept && ftruncate(fileno(file->stream), kept) != 0))
         return fsl_output_failed(file, errno, err);
-    return kept || fsl_output_write(file, FSL_METRICS_HEADER, strlen(FSL_METRICS_HEADER), err);
+    return kept || fsl_output_write(file, HEADER, strlen(HEADER), err);
 }
 
 bool fsl_metrics_open(fsl_metrics **out, const char *path, int first_step, int steps, fsl_error *err)
@@ -88,14 +159,14 @@ bool fsl_metrics_open(fsl_metrics **out, const char *path, int first_step, int s
 
 bool fsl_metrics_add(fsl_metrics *metrics, const fsl_metrics_row *row, fsl_error *err)
 {
-    fsl_metrics_line line = {{[FSL_METRIC_STEP] = row->step,
-                              [FSL_METRIC_LOSS] = row->loss,
-                              [FSL_METRIC_ACCURACY] = row->accuracy,
-                              [FSL_METRIC_LR] = row->lr,
-                              [FSL_METRIC_SECONDS] = fsl_now() - metrics->started,
-                              [FSL_METRIC_VAL_ACCURACY] = row->val_accuracy}};
+    fields line = {{[STEP] = row->step,
+                    [LOSS] = row->loss,
+                    [ACCURACY] = row->accuracy,
+                    [LR] = row->lr,
+                    [SECONDS] = fsl_now() - metrics->started,
+                    [VAL_ACCURACY] = row->val_accuracy}};
     add_to_bins(metrics, line.values);
-    fsl_metrics_line_write(metrics->file.stream, &line);
+    write_line(metrics->file.stream, &line);
     return fflush(metrics->file.stream) == 0 || fsl_output_failed(&metrics->file, errno, err);
 }
 
@@ -116,13 +187,12 @@ static fsl_series series_of(const fsl_metrics *metrics, int column, double scale
 
 bool fsl_metrics_plot(const fsl_metrics *metrics, const char *path, fsl_error *err)
 {
-    fsl_point points[FSL_METRIC_COUNT][BINS];
-    fsl_curves curves = {
-        .steps = metrics->steps,
-        .loss = series_of(metrics, FSL_METRIC_LOSS, 1, points[FSL_METRIC_LOSS]),
-        .accuracy = series_of(metrics, FSL_METRIC_ACCURACY, 100, points[FSL_METRIC_ACCURACY]),
-        .val_accuracy = series_of(metrics, FSL_METRIC_VAL_ACCURACY, 100, points[FSL_METRIC_VAL_ACCURACY]),
-        .lr = series_of(metrics, FSL_METRIC_LR, 1, points[FSL_METRIC_LR])};
+    fsl_point points[COLUMNS][BINS];
+    fsl_curves curves = {.steps = metrics->steps,
+                         .loss = series_of(metrics, LOSS, 1, points[LOSS]),
+                         .accuracy = series_of(metrics, ACCURACY, 100, points[ACCURACY]),
+                         .val_accuracy = series_of(metrics, VAL_ACCURACY, 100, points[VAL_ACCURACY]),
+                         .lr = series_of(metrics, LR, 1, points[LR])};
     return fsl_curves_save(&curves, path, err);
 }
 

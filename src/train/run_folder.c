@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/option.h"
 
 #define RUNS "runs"
 
@@ -77,9 +78,9 @@ static bool refuse_run(const fsl_run_folder *folder, fsl_error *err)
     for (int file = FSL_RUN_CHECKPOINT; file <= FSL_RUN_METRICS; file++)
         if (fsl_path_exists(folder->files[file]))
             return fsl_reject(err,
-                              "%s: it already holds a run (%s); add --resume to go on with it, or choose "
+                              "%s: it already holds a run (%s); add %s to go on with it, or choose "
                               "another output",
-                              folder->path, fsl_run_file_name(file));
+                              folder->path, fsl_run_file_name(file), FSL_OPTION("resume"));
     return true;
 }
 
@@ -100,7 +101,8 @@ bool fsl_run_folder_open(fsl_run_folder *folder, const char *output, bool resume
 {
     *folder = (fsl_run_folder){0};
     if (resume && !output)
-        return fsl_reject(err, "--resume needs the run's folder; name it with --set output=FOLDER");
+        return fsl_reject(err, "%s needs the run's folder; name it with %s output=FOLDER",
+                          FSL_OPTION("resume"), FSL_OPTION("settings"));
     return (output ? create_named(folder, output, err) : create_new(folder, err)) &&
            name_files(folder, err) && take_lock(folder, err) && (resume || refuse_run(folder, err));
 }

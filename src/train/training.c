@@ -46,6 +46,12 @@ static bool is_milestone(const fsl_training *job, int step)
     return step > 0 && (step % job->every == 0 || step == job->schedule.steps);
 }
 
+/* The step before a blend is saved, so that a blend that fails costs one step. */
+static bool precedes_blend(const fsl_training *job, int step)
+{
+    return job->blend > 0 && step + 1 == job->schedule.steps;
+}
+
 /* The checkpoint goes first. If the model file belongs to its step, a resumed run writes that again, so a
  * kill between the two loses nothing. */
 static bool save(trainer *t, fsl_error *err)
@@ -148,8 +154,10 @@ static bool take_step(trainer *t, fsl_error *err)
     optimizer.lr = fsl_lr_at(&job->schedule, step);
     t->batch_loaded = false;
     if (!fsl_network_start_step(job->net, &optimizer, err)) return false;
-    /* On a GPU this upload overlaps the step. At a milestone, evaluation needs the input's place. */
-    if (!is_milestone(job, step) && !load_batch(t, step, err)) return false;
+    /* On a GPU this upload overlaps the step. Before a save, evaluation needs the input's place. */
+    if (!is_milestone(job, step) && !precedes_blend(job, step)) {
+        if (!load_batch(t, step, err)) return false;
+    }
     fsl_score score;
     if (!fsl_network_finish_step(job->net, &score, err)) return false;
     if (!isfinite(score.loss)) return diverged("the loss is", step, err);
@@ -166,12 +174,21 @@ static bool take_step(trainer *t, fsl_error *err)
 
 /* Fine-tuning on a few photos forgets some of what the first weights knew, and an average of the two keeps
  * most of both (Wortsman et al., 2022). As a part of the last step it is validated and saved like any other,
- * and a resumed run neither skips nor repeats it. */
+ * and a resumed run neither skips nor repeats it. The file has lain there since the run began, so it is held
+ * to its checksum once it has been read. */
 static bool blend_after_last_step(const trainer *t, fsl_error *err)
 {
     const fsl_training *job = t->job;
-    return job->blend == 0 || t->state.last.step < job->schedule.steps ||
-           fsl_weights_blend(job->start, job->net, job->blend, err);
+    if (job->blend == 0 || t->state.last.step < job->schedule.steps) return true;
+    uint64_t checksum;
+    bool ok = fsl_weights_blend(job->start, job->net, job->blend, err);
+    if (ok) ok = fsl_weights_checksum(&checksum, job->start, fsl_network_graph(job->net), err);
+    if (ok && checksum != job->notes.blend.checksum)
+        ok = fsl_reject(
+            err, "%s has changed since the run began; put it back, or set model.weights to a copy of it",
+            job->start->file->path);
+    if (ok) return true;
+    return fsl_context(err, "train.blend needs model.weights again for the last step");
 }
 
 /* Episodes that the first weights already get right give almost no gradient. */
@@ -214,8 +231,10 @@ static bool run_steps(trainer *t, fsl_error *err)
         if (!t->batch_loaded) break; /* only just after a save, so nothing is lost */
         if (!take_step(t, err) || !blend_after_last_step(t, err)) return false;
         account_step(t, fsl_now() - started, fsl_loader_waited(t->loader) - waited);
-        if (is_milestone(t->job, t->state.last.step) && !probe_weights(t, err)) return false;
-        if (!close_step(t, false, err)) return false;
+        if (is_milestone(t->job, t->state.last.step) || precedes_blend(t->job, t->state.last.step)) {
+            if (!probe_weights(t, err)) return false;
+        }
+        if (!close_step(t, precedes_blend(t->job, t->state.last.step), err)) return false;
     }
     if (t->stopping) *err = t->stop_reason;
     return !t->stopping;

@@ -94,4 +94,18 @@ test_lowered_defaults_leave_a_config_that_reruns() {
     same_files first/model.safetensors second/model.safetensors
 }
 
+# Below cli a message names an option, which the program spells as its flag. Whole commands may be quoted.
+test_options_that_messages_name_are_flags() {
+    local command option
+    for command in $("$FSLTRAIN" --help | sed -n '/^commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+        "$FSLTRAIN" "$command" --help
+    done >help
+    grep -rhoP 'FSL_OPTION\("\K\w+' "$FSL_SOURCE/src" | sed 's/^settings$/set/; s/_/-/g' | sort -u >options
+    has options resume
+    while read -r option; do has help "  --$option "; done <options
+    grep -rnP '"(?!.*(fsltrain [a-z ]*--|--mpi))[^"]*--[a-z]+[^"]*"' "$FSL_SOURCE/src" --include='*.c' \
+        --exclude-dir=cli --exclude-dir=cuda >stdout || return 0
+    fail "a flag is spelt below cli"
+}
+
 run_tests

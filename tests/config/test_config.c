@@ -89,7 +89,7 @@ TEST(a_fault_is_named_with_its_place_and_the_way_out)
         {"train: {steps: [1]}", NULL, "not a list"},
         {"train: {milestones: [5, 5]}", NULL, "rising"},
         {"- a\n- b\n", NULL, "not a config"},
-        {"", "train.steps=-1", "--set: train.steps: '-1' is not a whole number from 0"},
+        {"", "train.steps=-1", "`settings`: train.steps: '-1' is not a whole number from 0"},
         {"", "train.steps", "key=value"},
         {"", "train.batch_size=4294967297", "from 1 to 1048576"},
         {"episode: {ways: 10000, shots: 10000}", NULL, "over the limit"},

@@ -33,6 +33,29 @@ test_the_weights_and_their_run_are_spared_by_any_path() {
     succeeds embed "${WEIGHTS[@]}" --output run/features.npy photos
 }
 
+test_a_run_is_spared_whichever_of_its_files_names_it() {
+    make_run
+    ln -s run/model.safetensors soft
+    local weights
+    for weights in run/model.safetensors soft; do
+        spares run/checkpoint.safetensors enroll --weights $weights --support photos --output run/checkpoint.safetensors
+    done
+    spares run/model.safetensors export --weights run/checkpoint.safetensors --output run/model.safetensors
+    spares run/metrics.csv sweep --config run/config.yaml --csv run/metrics.csv
+    spares run/curves.svg plan --set model.weights=run/model.safetensors --plot run/curves.svg
+}
+
+test_an_output_that_is_replaced_keeps_its_mode() {
+    make_run
+    local mode
+    succeeds export "${WEIGHTS[@]}" --output net.onnx
+    for mode in 600 664 444; do
+        chmod $mode net.onnx
+        succeeds export "${WEIGHTS[@]}" --output net.onnx
+        [[ $(stat -c %a net.onnx) == "$mode" ]] || fail "mode $mode became $(stat -c %a net.onnx)"
+    done
+}
+
 test_configs_models_and_lists_are_spared() {
     make_run
     printf 'path,label\nphotos/a/1.bmp,a\nphotos/b/1.bmp,b\n' >labels.csv

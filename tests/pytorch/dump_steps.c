@@ -11,17 +11,20 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "graph/step_nodes.h"
-#include "job/job.h"
-#include "job/sharing.h"
+#include "job/fit.h"
+#include "job/precision.h"
 #include "plan/planner.h"
 #include "ranks/join.h"
+#include "ranks/machine.h"
 #include "runtime/network_state.h"
 
 /* Room in `scratch` for an image twice over, with its channels padded and its map. */
 enum { MORE_IMAGES = 16 };
 
 typedef struct {
-    fsl_job job;
+    fsl_config config;
+    fsl_device device;
+    fsl_model job;
     float **outputs;  /* for each layer that is a ReLU or feeds a max-pool: [image][height][width][channel] */
     uint64_t *hashes; /* [node][image]: of each value that this step has computed, else 0 */
     int recomputed;
@@ -80,7 +83,7 @@ static void put_number(const char *name, double value)
 /* Leaves one image of the value in `scratch`, as floats. */
 static void fetch(dump *d, const fsl_observation *seen, int image)
 {
-    fsl_backend *be = d->job.backend;
+    fsl_backend *be = d->device.backend;
     fsl_precision precision = seen->values.precision;
     fsl_channel_map map = seen->map;
     size_t count = fsl_shape_elements(seen->node->shape), channels = (size_t)seen->node->shape.channels;
@@ -263,7 +266,7 @@ static bool require_same_weights(dump *d)
 
 static bool train_step(dump *d, int step)
 {
-    const fsl_config *config = &d->job.config;
+    const fsl_config *config = &d->config;
     const fsl_graph *graph = d->job.graph;
     size_t images = (size_t)d->job.plan->share.whole.images;
     fsl_optimizer optimizer = {config->train.optimizer,
@@ -301,19 +304,19 @@ static bool choose_plan(dump *d, const char *name)
     fsl_batch_shape batch = d->job.plan->share.whole;
     fsl_plan_request request = {.kind = FSL_PLAN_BUDGET};
     if (strcmp(name, "between") == 0) {
-        if (!fsl_job_replan(&d->job, batch, (fsl_plan_request){.kind = FSL_PLAN_FAST}, &d->err)) return false;
+        if (!fsl_model_plan(&d->job, batch, (fsl_plan_request){.kind = FSL_PLAN_FAST}, &d->err)) return false;
         request.budget = d->job.plan->peak_bytes / 2;
-        if (!fsl_job_replan(&d->job, batch, (fsl_plan_request){.kind = FSL_PLAN_MIN}, &d->err)) return false;
+        if (!fsl_model_plan(&d->job, batch, (fsl_plan_request){.kind = FSL_PLAN_MIN}, &d->err)) return false;
         request.budget += d->job.plan->peak_bytes / 2 + 1;
     } else if (!fsl_plan_kind_parse(&request.kind, name)) {
         return fsl_reject(&d->err, "no plan '%s'", name);
     }
-    return fsl_job_replan(&d->job, batch, request, &d->err);
+    return fsl_model_plan(&d->job, batch, request, &d->err);
 }
 
 static bool run_plan(dump *d, const char *name, int steps, bool first)
 {
-    if (!choose_plan(d, name) || !fsl_job_create_network(&d->job, &d->err) || (first && !draw_start(d)) ||
+    if (!choose_plan(d, name) || !fsl_model_allocate(&d->job, &d->err) || (first && !draw_start(d)) ||
         !write_start(d) || (first && !put_parameters(d, "start", FSL_SLOT_VALUE)))
         return false;
     const fsl_plan *plan = d->job.plan;
@@ -348,18 +351,40 @@ static void give_up(const fsl_error *why)
     abort();
 }
 
+static bool join(dump *d)
+{
+    int cores;
+    if (!fsl_group_join(&group, give_up, &d->err)) return false;
+    if (!fsl_group_share_machine(group, &cores, &d->err)) return false;
+    fsl_config_take_cores(&d->config, cores);
+    return true;
+}
+
+static bool plan_model(dump *d)
+{
+    const fsl_config *config = &d->config;
+    fsl_model_spec spec = {.config = config,
+                           .name = config->model.name,
+                           .head = fsl_head_of(config->model.head),
+                           .classes = fsl_config_is_episodic(config) ? 0 : config->data.classes,
+                           .trains = true};
+    if (!fsl_device_open(&d->device, config, &(fsl_site){.group = group}, &d->err)) return false;
+    if (!fsl_precision_choose(&spec.precision, config, d->device.backend, &d->err)) return false;
+    if (!fsl_model_build(&d->job, &spec, &d->device, &d->err)) return false;
+    return fsl_model_plan(&d->job, fsl_config_batch(config), fsl_stated_request(config), &d->err);
+}
+
 int main(int argc, char **argv)
 {
     static dump d;
     static fsl_kernels faulty;
     if (argc < 4) return FSL_BAD_INPUT;
-    bool ok = fsl_job_create(&d.job, NULL, (const char *const *)argv + 4, (size_t)argc - 4, &d.err) &&
-              (!d.job.config.distributed ||
-               (fsl_group_join(&group, give_up, &d.err) && fsl_job_join(&d.job, group, &d.err))) &&
-              fsl_job_open(&d.job, &(fsl_job_inputs){.purpose = FSL_JOB_FORECAST}, &d.err) &&
-              fsl_job_plan(&d.job, &d.err) && allocate(&d);
+    bool ok = fsl_config_load(&d.config, NULL, (const char *const *)argv + 4, (size_t)argc - 4, &d.err);
+    if (ok && d.config.distributed) ok = join(&d);
+    if (ok) ok = plan_model(&d);
+    if (ok) ok = allocate(&d);
     if (ok) {
-        fsl_costs *costs = &d.job.backend->costs;
+        fsl_costs *costs = &d.device.backend->costs;
         own_images = d.job.plan->share.images;
         whole_images = d.job.plan->share.whole.images;
         true_conv_cost = costs->conv;
@@ -368,14 +393,14 @@ int main(int argc, char **argv)
         ok = fsl_planner_create(&d.job.planner, d.job.graph, costs, d.job.plan->resident.optimizer_slots,
                                 &d.err);
     }
-    if (ok) fsl_planner_share(d.job.planner, fsl_job_process(&d.job));
+    if (ok) fsl_planner_share(d.job.planner, d.device.process);
     is_sound = strcmp(argv[3], "sound") == 0;
-    if (ok && strcmp(argv[3], "local_statistics") == 0) d.job.backend->sum_accumulators = keep_sums_local;
+    if (ok && strcmp(argv[3], "local_statistics") == 0) d.device.backend->sum_accumulators = keep_sums_local;
     if (ok && strcmp(argv[3], "faulty") == 0) {
-        sound_kernels = d.job.backend->kernels;
+        sound_kernels = d.device.backend->kernels;
         faulty = *sound_kernels;
         faulty.finish_norm_sums = finish_norm_sums_wrongly;
-        d.job.backend->kernels = &faulty;
+        d.device.backend->kernels = &faulty;
     }
     for (char *plan = strtok(argv[2], ","); ok && plan; plan = strtok(NULL, ","))
         ok = run_plan(&d, plan, (int)strtol(argv[1], NULL, 10), plan == argv[2]);

@@ -46,6 +46,29 @@ test_a_resumed_run_blends_once_and_needs_the_first_weights() {
     same_runs unbroken run
 }
 
+test_first_weights_that_change_under_a_run_cost_one_step_and_may_be_found_elsewhere() {
+    write_tuning_job
+    local job=(train.blend=0.5 train.steps=1500 eval.every=10000) harm
+    train unbroken "${job[@]}"
+    train other seed=5
+    cp -r first copy
+    for harm in overwritten cut; do
+        cp copy/model.safetensors first
+        start_training $harm "${job[@]}"
+        await_step $harm 2
+        kill -STOP "$pid"
+        if [[ $harm == cut ]]; then truncate -s 100 first/model.safetensors; else cp other/model.safetensors first; fi
+        kill -CONT "$pid"
+        if [[ $harm == cut ]]; then ends_with 1; else ends_with 2; fi
+        has background.err "train.blend needs model.weights again"
+        [[ $(saved_step $harm) == 1499 ]]
+        train_exits 2 $harm "${job[@]}" model.weights=other --resume
+        has stderr "has changed since the run began"
+        train $harm "${job[@]}" model.weights=copy --resume
+        same_files unbroken/model.safetensors $harm/model.safetensors
+    done
+}
+
 test_it_has_no_effect_on_a_linear_head_or_a_fresh_start() {
     write_tuning_job
     train plain model.head=linear

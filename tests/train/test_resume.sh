@@ -65,7 +65,7 @@ resaved() {
     esac
 }
 
-test_metrics_that_a_spreadsheet_saved_again_keep_their_rows() {
+test_metrics_that_a_spreadsheet_saved_again_are_put_aside() {
     write_job
     local job=(train.schedule=constant --resume) form
     train whole "${job[@]}"
@@ -74,12 +74,16 @@ test_metrics_that_a_spreadsheet_saved_again_keep_their_rows() {
         cp -r begun $form
         resaved $form <begun/metrics.csv | tee saved >$form/metrics.csv
         train $form "${job[@]}"
-        same_runs whole $form
+        has stderr "is kept as $form/metrics.csv.1; a new one starts at step 10"
         same_files saved $form/metrics.csv.1
+        same_files whole/model.safetensors $form/model.safetensors
+        diff <(sed 2,10d whole/metrics.csv | cut -d, -f1-4,6) <(cut -d, -f1-4,6 $form/metrics.csv)
     done
-    echo "my notes" >begun/metrics.csv
+    # A row that a kill cut short, past the checkpoint, is our own.
+    printf 11,0. >>begun/metrics.csv
     train begun "${job[@]}"
-    has stderr "0 rows were taken from it, and it is kept as begun/metrics.csv.1"
+    same_runs whole begun
+    [[ ! -e begun/metrics.csv.1 ]]
 }
 
 test_an_edited_config_is_kept() {

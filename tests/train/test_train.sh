@@ -20,7 +20,7 @@ test_a_run_opens_with_two_lines() {
     write_job
     train run memory.plan=fast
     [[ $(sed -n 1p stdout) == "tiny, prototypical head, 3-way 2-shot 2-query (12 images) of 12x12x1, float32, on CPU"* ]]
-    [[ $(sed -n 2p stdout) == "Memory: "*" free (fast plan), and "*" for loading" && $(sed -n 3p stdout) == steps* ]]
+    [[ $(sed -n 2p stdout) == "Memory: "*" free (fast plan), "*" for loading and "*" for scoring" && $(sed -n 3p stdout) == steps* ]]
 }
 
 test_a_batch_too_small_for_batch_norm_is_warned_of() {
@@ -187,6 +187,19 @@ test_a_model_file_may_be_named_in_latin_1() {
     train run $'model.name=caf\xe9.yaml' train.steps=5
     train run $'model.name=caf\xe9.yaml' --resume
     succeeds eval --weights run --set device=cpu --set data.test=glyphs --set eval.episodes=1
+}
+
+test_the_measured_peak_covers_the_test() {
+    write_job
+    # 4000 images of 2048 features take 31 MiB.
+    local job=(data.train=random data.classes=125 data.image_size=64 train.steps=1 eval.episodes=2000 --json)
+    train plain "${job[@]}"
+    local without
+    without=$(jq .measured_peak_bytes stdout)
+    [[ $without != null ]] || skip "this system does not report a peak"
+    train tested "${job[@]}" data.test=random
+    holds ".measured_peak_bytes > $without + 20 * 1024 * 1024"
+    grep -qE 'for loading and [3-9][0-9]\.[0-9] MiB for scoring' stderr || fail "the features are not counted as scoring"
 }
 
 run_tests

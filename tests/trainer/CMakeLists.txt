@@ -1,0 +1,1 @@
+fsl_add_test(trainer fsl_trainer)
