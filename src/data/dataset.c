@@ -1,11 +1,34 @@
 #include "data/dataset.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
 
 enum { NAMED_IN_A_REFUSAL = 3 };
+
+fsl_set_role fsl_set_role_named(const char *name, size_t length)
+{
+    static const struct {
+        const char *name;
+        fsl_set_role role;
+    } names[] = {{"train", FSL_SET_TRAIN},
+                 {"val", FSL_SET_VAL},
+                 {"valid", FSL_SET_VAL},
+                 {"validation", FSL_SET_VAL},
+                 {"test", FSL_SET_TEST}};
+    for (size_t i = 0; i < FSL_COUNT(names); i++)
+        if (strlen(names[i].name) == length && strncasecmp(name, names[i].name, length) == 0)
+            return names[i].role;
+    return FSL_SET_COUNT;
+}
+
+const char *fsl_set_word(fsl_set_role role)
+{
+    static const char *const words[FSL_SET_COUNT] = {"training", "validation", "test"};
+    return words[role];
+}
 
 fsl_source_kind fsl_source_kind_of(const char *source)
 {

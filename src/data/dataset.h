@@ -27,7 +27,9 @@ typedef struct {
     uint32_t key;    /* equal for equal images: a checksum of a file's start, or a generated image's number */
     uint32_t size;   /* of its file, in bytes */
     uint32_t pixels; /* as it is stored */
-    uint16_t name_at; /* where in `path` the part below the source starts */
+    uint16_t name_at;  /* where in `path` the part below the source starts */
+    uint16_t group_at; /* 0, or where the name of its group follows `path` in that allocation (groups.h) */
+    uint16_t width;    /* upright; 0 if it is unknown */
     bool grey;
     bool deep; /* it has 9 to 16 bits */
 } fsl_item;
@@ -73,7 +75,19 @@ typedef struct {
     int class_depth; /* folders this far below the source are the classes; with 0, each folder of images is */
     const char *const *columns; /* a list's column of files and its column of classes, or NULL */
     fsl_value_range range;
+    const char *groups;         /* a list's column, or else a regular expression; or NULL */
+    const char *const *exclude; /* globs */
+    size_t exclude_count;
+    bool by_split_column; /* a list that has a column for the split gives only its `rows` */
+    fsl_set_role rows;
+    bool ignores_metadata; /* a folder's own list, for a run that began before those were read */
 } fsl_dataset_options;
+
+/* The set that a folder of this name holds, or FSL_SET_COUNT. */
+fsl_set_role fsl_set_role_named(const char *name, size_t length);
+
+/* "training", "validation" or "test". */
+const char *fsl_set_word(fsl_set_role role);
 
 /* "glyphs", "random", or else files. */
 fsl_source_kind fsl_source_kind_of(const char *source);

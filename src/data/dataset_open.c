@@ -7,12 +7,16 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "data/dataset.h"
+#include "data/doubts.h"
 #include "data/glyphs.h"
+#include "data/groups.h"
 #include "data/image/decode.h"
 #include "data/index/depth.h"
+#include "data/index/exclude.h"
 #include "data/index/folders.h"
 #include "data/index/listed.h"
 #include "data/index/lists.h"
+#include "data/index/metadata.h"
 #include "data/index/nesting.h"
 #include "data/index/packs.h"
 #include "data/index/probe.h"
@@ -78,14 +82,15 @@ static bool omit_loose_images(fsl_builder *builder, size_t *loose, fsl_error *er
     return ok;
 }
 
-static bool add_folder(fsl_builder *builder, const char *folder, const fsl_dataset_options *options,
-                       fsl_error *err)
+static bool add_folder(fsl_builder *builder, const char *folder, const fsl_metadata *metadata,
+                       const fsl_dataset_options *options, fsl_error *err)
 {
     size_t loose;
     int depth = options->class_depth;
     builder->name_at = strlen(folder);
     if (!fsl_folder_walk(builder, folder, (fsl_walk){FSL_WALK_CLASSES, depth}, err) ||
-        !fsl_probe_files(builder, false, options, err) || !omit_loose_images(builder, &loose, err))
+        !fsl_drop_excluded(builder, 0, options, err) || !fsl_probe_files(builder, false, options, err) ||
+        !omit_loose_images(builder, &loose, err))
         return false;
     if (loose && !builder->set->count && depth > 1)
         return fsl_reject(err, "%s: it has no images in folders %d deep; lower data.class_depth", folder,
@@ -98,6 +103,12 @@ static bool add_folder(fsl_builder *builder, const char *folder, const fsl_datas
     if (loose)
         fsl_warn("%s: %zu image%s in no class's folder and left out", folder, loose,
                  loose == 1 ? " is" : "s are");
+    if (metadata->survey.mixes_classes)
+        fsl_warn("%s: its folders are read as the classes, though %s has others; to use those, give that "
+                 "file as the source",
+                 folder, metadata->path);
+    if (metadata->survey.has_groups && !fsl_listed_add_groups(builder, metadata->path, options, err))
+        return false;
     if (!fsl_builder_finish(builder, false, err)) return false;
     if (!depth) fsl_report_nesting(builder->set);
     return true;
@@ -109,7 +120,10 @@ static bool add_files(fsl_builder *builder, const char *source, const fsl_datase
     if (!fsl_path_exists(source))
         return fsl_reject(
             err, "%s: there is no such folder or list; check the path, or use `glyphs` or `random`", source);
-    if (fsl_path_is_folder(source)) return add_folder(builder, source, options, err);
+    fsl_metadata metadata;
+    if (!fsl_metadata_find(&metadata, source, options, err)) return false;
+    if (metadata.gives_classes) source = metadata.path;
+    if (fsl_path_is_folder(source)) return add_folder(builder, source, &metadata, options, err);
     bool names_folders;
     return fsl_listed_add(builder, &names_folders, source, options, err) &&
            fsl_probe_files(builder, !names_folders, options, err) &&
@@ -120,6 +134,9 @@ static bool add_files(fsl_builder *builder, const char *source, const fsl_datase
 static bool refuse_empty(const fsl_dataset *set, const char *advice, fsl_error *err)
 {
     enum { MOST_LOOKED_AT = 100 };
+    for (size_t i = 0; i < set->omission_count; i++)
+        if (strcmp(set->omissions[i].reason, FSL_EXCLUDED_REASON) == 0)
+            advice = "data.exclude leaves them out, so narrow it";
     for (size_t i = 0; i < FSL_MIN(set->omission_count, MOST_LOOKED_AT); i++)
         if (!fsl_require_unpacked(set->omissions[i].path, err))
             return fsl_context(err, "%s holds no images", set->name);
@@ -148,6 +165,8 @@ bool fsl_dataset_open(fsl_dataset **out, const char *source, const fsl_dataset_o
     if (ok && !builder.set->count)
         ok = refuse_empty(builder.set, "a source has a folder of " FSL_IMAGE_FORMATS " files for each class",
                           err);
+    if (ok) ok = fsl_dataset_find_groups(builder.set, options, err);
+    if (ok) ok = fsl_warn_of_doubtful_classes(builder.set, err);
     return hand_over(out, builder.set, options, ok, err);
 }
 
@@ -165,8 +184,9 @@ static bool add_path(fsl_builder *builder, const char *path, const fsl_dataset_o
 {
     if (fsl_path_is_folder(path)) {
         size_t first = builder->set->count;
+        builder->name_at = strlen(path);
         if (!fsl_folder_walk(builder, path, (fsl_walk){FSL_WALK_ALL, 0}, err) ||
-            !fsl_probe_drop_strays(builder, first, err))
+            !fsl_drop_excluded(builder, first, options, err) || !fsl_probe_drop_strays(builder, first, err))
             return false;
         fsl_builder_sort_paths(builder, first);
         return true;
@@ -175,6 +195,7 @@ static bool add_path(fsl_builder *builder, const char *path, const fsl_dataset_o
     bool is_list =
         fsl_list_named(path) && fsl_path_exists(path) && !fsl_image_decode_path(path, NULL, NULL, &no_image);
     if (is_list) return fsl_listed_add_files(builder, path, options, err);
+    builder->name_at = 0;
     return fsl_require_unpacked(path, err) && fsl_builder_image(builder, path, 0, err);
 }
 

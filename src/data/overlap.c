@@ -8,8 +8,8 @@
 
 typedef struct {
     uint64_t hash; /* the item's key, and later that of its whole content */
-    const char *path;
-    bool in_second;
+    uint64_t side; /* its set or its class */
+    const fsl_item *item;
 } record;
 
 static int by_hash(const void *left, const void *right)
@@ -17,10 +17,11 @@ static int by_hash(const void *left, const void *right)
     const record *a = left;
     const record *b = right;
     if (a->hash != b->hash) return a->hash < b->hash ? -1 : 1;
-    return a->in_second != b->in_second ? a->in_second - b->in_second : strcmp(a->path, b->path);
+    if (a->side != b->side) return a->side < b->side ? -1 : 1;
+    return strcmp(a->item->path, b->item->path);
 }
 
-/* Keeps the records, each once, whose hash both sets have. Returns how many. */
+/* Keeps the records, each once, whose hash is on several sides. Returns how many. */
 static size_t keep_shared(record *records, size_t count)
 {
     qsort(records, count, sizeof *records, by_hash);
@@ -28,7 +29,7 @@ static size_t keep_shared(record *records, size_t count)
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && records[end].hash == records[first].hash;)
             end++;
-        if (records[first].in_second == records[end - 1].in_second) continue;
+        if (records[first].side == records[end - 1].side) continue;
         for (size_t i = first; i < end; i++)
             if (!kept || by_hash(&records[i], &records[kept - 1]) != 0) records[kept++] = records[i];
     }
@@ -50,6 +51,15 @@ static uint64_t hash_content(const char *path)
     return hash;
 }
 
+/* The same by whole contents, of which it reads only those whose keys match. */
+static size_t keep_shared_contents(record *records, size_t count)
+{
+    count = keep_shared(records, count);
+    for (size_t i = 0; i < count; i++)
+        records[i].hash = hash_content(records[i].item->path);
+    return keep_shared(records, count);
+}
+
 bool fsl_dataset_overlap(fsl_overlap *out, const fsl_dataset *first, const fsl_dataset *second,
                          fsl_error *err)
 {
@@ -60,15 +70,34 @@ bool fsl_dataset_overlap(fsl_overlap *out, const fsl_dataset *first, const fsl_d
     if (!records) return false;
     for (size_t i = 0; i < count; i++) {
         const fsl_item *item = i < first->count ? &first->items[i] : &second->items[i - first->count];
-        records[i] = (record){item->key, item->path, i >= first->count};
+        records[i] = (record){item->key, i >= first->count, item};
     }
-    count = keep_shared(records, count);
-    for (size_t i = 0; i < count; i++)
-        records[i].hash = hash_content(records[i].path);
-    count = keep_shared(records, count);
+    count = keep_shared_contents(records, count);
     for (size_t i = 1; i < count; i++)
-        if (records[i].in_second && !out->count++)
-            *out = (fsl_overlap){1, records[i - 1].path, records[i].path};
+        if (records[i].side && !out->count++)
+            *out = (fsl_overlap){1, records[i - 1].item->path, records[i].item->path};
+    free(records);
+    return true;
+}
+
+bool fsl_dataset_conflicts(fsl_conflicts *out, const fsl_dataset *set, fsl_error *err)
+{
+    *out = (fsl_conflicts){0};
+    if (set->kind != FSL_SOURCE_FILES) return true;
+    record *records = fsl_calloc(set->count, sizeof *records, err);
+    if (!records) return false;
+    for (size_t i = 0; i < set->count; i++)
+        records[i] = (record){set->items[i].key, set->classes[set->items[i].label].draw, &set->items[i]};
+    size_t count = keep_shared_contents(records, set->count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && records[end].hash == records[first].hash)
+            end++;
+        const fsl_item *a = records[first].item, *b = records[end - 1].item;
+        const fsl_item *lower = a->label < b->label ? a : b, *higher = a->label < b->label ? b : a;
+        if (!out->first) *out = (fsl_conflicts){.first = lower, .second = higher};
+        out->count++;
+        out->in_same_classes += lower->label == out->first->label && higher->label == out->second->label;
+    }
     free(records);
     return true;
 }

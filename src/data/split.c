@@ -4,8 +4,13 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/numbers.h"
+#include "data/deal.h"
+#include "data/groups.h"
 #include "data/index/builder.h"
+
+enum { LEAST_KEPT = 2 }; /* by a holdout, of each class: a support image and a query */
 
 /* Something to deal out: a class or an image. Lots with one draw go to one part. */
 typedef struct {
@@ -18,6 +23,15 @@ static int by_draw(const void *left, const void *right)
     uint64_t a = ((const lot *)left)->draw;
     uint64_t b = ((const lot *)right)->draw;
     return (a > b) - (a < b);
+}
+
+static size_t sort_and_count_draws(lot *lots, size_t count)
+{
+    qsort(lots, count, sizeof *lots, by_draw);
+    size_t draws = 0;
+    for (size_t i = 0; i < count; i++)
+        draws += !i || lots[i].draw != lots[i - 1].draw;
+    return draws;
 }
 
 /* One for each part that has a share, then each next one to the part that is furthest below its share. */
@@ -39,12 +53,9 @@ static bool apportion(size_t counts[FSL_SET_COUNT], size_t total, const double *
 }
 
 /* Writes each item's part to `parts`. False if there are too few lots. */
-static bool deal(uint8_t *parts, lot *lots, size_t count, const double *shares)
+static bool deal(int *parts, lot *lots, size_t count, const double *shares)
 {
-    qsort(lots, count, sizeof *lots, by_draw);
-    size_t draws = 0;
-    for (size_t i = 0; i < count; i++)
-        draws += !i || lots[i].draw != lots[i - 1].draw;
+    size_t draws = sort_and_count_draws(lots, count);
     size_t left[FSL_SET_COUNT];
     if (!apportion(left, draws, shares)) return false;
     int part = 0;
@@ -54,21 +65,29 @@ static bool deal(uint8_t *parts, lot *lots, size_t count, const double *shares)
                 part++;
             left[part]--;
         }
-        memset(parts + lots[i].first, part, lots[i].count);
+        for (size_t item = lots[i].first; item < lots[i].first + lots[i].count; item++)
+            parts[item] = part;
     }
     return true;
 }
 
-static bool deal_classes(uint8_t *parts, lot *lots, const fsl_dataset *set, const double *shares,
-                         fsl_error *err)
+static bool deal_classes(int *parts, lot *lots, const fsl_dataset *set, const double *shares, fsl_error *err)
 {
+    uint64_t *draws = fsl_calloc(set->class_count, sizeof *draws, err);
+    if (!draws) return false;
     for (size_t i = 0; i < set->class_count; i++)
-        lots[i] = (lot){set->classes[i].draw, set->classes[i].first, set->classes[i].count};
+        draws[i] = set->classes[i].draw;
+    bool has_groups = fsl_dataset_has_groups(set);
+    bool ok = !has_groups || fsl_join_classes(draws, set, err);
+    for (size_t i = 0; i < set->class_count; i++)
+        lots[i] = (lot){draws[i], set->classes[i].first, set->classes[i].count};
+    free(draws);
+    if (!ok) return false;
     return deal(parts, lots, set->class_count, shares) ||
            fsl_reject(err,
-                      "%s: it has too few classes to give one to each part of data.split; add classes, or "
+                      "%s: it has too few classes%s to give one to each part of data.split; add classes, or "
                       "split by image",
-                      set->name);
+                      set->name, has_groups ? " that share no group" : "");
 }
 
 /* The start of a path says where the set lies, so only what differs within the class goes into a draw. */
@@ -90,9 +109,42 @@ static void make_image_lots(lot *lots, const fsl_dataset *set, const fsl_class *
     }
 }
 
-static bool deal_images(uint8_t *parts, lot *lots, const fsl_dataset *set, const double *shares,
-                        fsl_error *err)
+static bool has_image_in(const int *parts, size_t first, size_t count, int part)
 {
+    for (size_t i = first; i < first + count; i++)
+        if (parts[i] == part) return true;
+    return false;
+}
+
+static size_t count_groups(lot *lots, const fsl_dataset *set, const fsl_class *c)
+{
+    for (size_t i = 0; i < c->count; i++)
+        lots[i].draw = fsl_item_group_key(&set->items[c->first + i]);
+    return sort_and_count_draws(lots, c->count);
+}
+
+static bool deal_groups(int *parts, lot *lots, const fsl_dataset *set, const double *shares, fsl_error *err)
+{
+    if (!fsl_deal_groups(parts, set, shares, FSL_SET_COUNT, err)) return false;
+    for (const fsl_class *c = set->classes; c < set->classes + set->class_count; c++) {
+        size_t counts[FSL_SET_COUNT];
+        if (!apportion(counts, count_groups(lots, set, c), shares))
+            return fsl_reject(err,
+                              "%s: class '%s' has too few groups to give one to each part of data.split; add "
+                              "images of other groups, or remove the class",
+                              set->name, c->name);
+        for (fsl_set_role part = 0; part < FSL_SET_COUNT; part++)
+            if (shares[part] > 0 && !has_image_in(parts, c->first, c->count, (int)part))
+                fsl_warn("%s: class '%s' has no image in the %s part, since other classes needed its groups "
+                         "elsewhere",
+                         set->name, c->name, fsl_set_word(part));
+    }
+    return true;
+}
+
+static bool deal_images(int *parts, lot *lots, const fsl_dataset *set, const double *shares, fsl_error *err)
+{
+    if (fsl_dataset_has_groups(set)) return deal_groups(parts, lots, set, shares, err);
     for (const fsl_class *c = set->classes; c < set->classes + set->class_count; c++) {
         make_image_lots(lots, set, c);
         if (!deal(parts, lots, c->count, shares))
@@ -104,7 +156,7 @@ static bool deal_images(uint8_t *parts, lot *lots, const fsl_dataset *set, const
     return true;
 }
 
-static bool fill_part(fsl_builder *builder, const fsl_dataset *set, const uint8_t *parts, int part,
+static bool fill_part(fsl_builder *builder, const fsl_dataset *set, const int *parts, int part,
                       bool with_omissions, fsl_error *err)
 {
     for (size_t i = 0; i < set->count; i++) {
@@ -122,16 +174,15 @@ static bool fill_part(fsl_builder *builder, const fsl_dataset *set, const uint8_
 }
 
 /* Makes the parts that have an image. */
-static bool make_parts(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *set, const uint8_t *part_of,
+static bool make_parts(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *set, const int *part_of,
                        fsl_error *err)
 {
-    static const char *const words[FSL_SET_COUNT] = {"training", "validation", "test"};
     bool ok = true;
     bool first = true;
     for (int part = 0; ok && part < FSL_SET_COUNT; part++) {
-        if (!memchr(part_of, part, set->count)) continue;
+        if (!has_image_in(part_of, 0, set->count, part)) continue;
         fsl_builder builder = {0};
-        char *name = fsl_format(err, "%s (%s part)", set->name, words[part]);
+        char *name = fsl_format(err, "%s (%s part)", set->name, fsl_set_word(part));
         ok = name && fsl_builder_begin(&builder, name, set->kind, err) &&
              fill_part(&builder, set, part_of, part, first, err);
         parts[part] = builder.set;
@@ -145,7 +196,7 @@ bool fsl_dataset_split(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *set
                        const double shares[FSL_SET_COUNT], fsl_split_unit unit, fsl_error *err)
 {
     memset(parts, 0, FSL_SET_COUNT * sizeof(fsl_dataset *));
-    uint8_t *part_of = fsl_calloc(set->count, 1, err);
+    int *part_of = fsl_calloc(set->count, sizeof *part_of, err);
     lot *lots = part_of ? fsl_calloc(set->count, sizeof *lots, err) : NULL;
     bool ok = lots &&
               (unit == FSL_SPLIT_BY_CLASS ? deal_classes : deal_images)(part_of, lots, set, shares, err) &&
@@ -155,10 +206,9 @@ bool fsl_dataset_split(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *set
     return ok;
 }
 
-static void hold_out_of_class(uint8_t *part_of, lot *lots, const fsl_dataset *set, const fsl_class *c,
+static void hold_out_of_class(int *part_of, lot *lots, const fsl_dataset *set, const fsl_class *c,
                               double share)
 {
-    enum { LEAST_KEPT = 2 }; /* a support image and a query */
     size_t held = (size_t)(share * (double)c->count + 1e-9);
     size_t kept = FSL_MAX(c->count - held, LEAST_KEPT);
     make_image_lots(lots, set, c);
@@ -171,11 +221,15 @@ bool fsl_dataset_hold_out(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *
                           fsl_error *err)
 {
     memset(parts, 0, FSL_SET_COUNT * sizeof(fsl_dataset *));
-    uint8_t *part_of = fsl_calloc(set->count, 1, err);
+    int *part_of = fsl_calloc(set->count, sizeof *part_of, err);
     lot *lots = part_of ? fsl_calloc(set->count, sizeof *lots, err) : NULL;
-    for (size_t i = 0; lots && i < set->class_count; i++)
-        hold_out_of_class(part_of, lots, set, &set->classes[i], share);
-    bool ok = lots && make_parts(parts, set, part_of, err);
+    bool ok = lots;
+    if (ok && fsl_dataset_has_groups(set))
+        ok = fsl_hold_out_groups(part_of, set, share, LEAST_KEPT, err);
+    else
+        for (size_t i = 0; ok && i < set->class_count; i++)
+            hold_out_of_class(part_of, lots, set, &set->classes[i], share);
+    if (ok) ok = make_parts(parts, set, part_of, err);
     free(lots);
     free(part_of);
     return ok;

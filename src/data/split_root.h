@@ -14,7 +14,4 @@ typedef struct {
 bool fsl_split_root_find(fsl_split_root *out, const char *source, fsl_error *err);
 void fsl_split_root_release(fsl_split_root *root);
 
-/* The set that a folder of this name holds, or FSL_SET_COUNT. */
-fsl_set_role fsl_set_role_of_folder(const char *name, size_t length);
-
 #endif

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/formula.h"
 
 static void start_field(fsl_csv *csv)
 {
@@ -11,21 +11,19 @@ static void start_field(fsl_csv *csv)
     csv->in_row = true;
 }
 
-/* A class that is named -1 is only a number. */
-static bool is_formula(const char *text)
+/* Some spreadsheets split at ; and tabs, and readers drop the spaces around a field that has no quotes. */
+static bool needs_quotes(const char *text)
 {
-    double number;
-    const char *first = text + strspn(text, " ");
-    return *first && strchr("=+-@\t\r\n", *first) && !fsl_parse_real(&number, text);
+    return strpbrk(text, ",;\"\t\r\n") || *text == ' ' || (*text && text[strlen(text) - 1] == ' ');
 }
 
 void fsl_csv_text(fsl_csv *csv, const char *text)
 {
     start_field(csv);
     if (!text) return;
-    bool quoted = strpbrk(text, ",;\"\t\r\n") != NULL; /* some spreadsheets split at ; and tabs */
+    bool quoted = needs_quotes(text);
     if (quoted) fputc('"', csv->stream);
-    if (is_formula(text)) fputc('\'', csv->stream);
+    if (fsl_needs_formula_guard(text)) fputc('\'', csv->stream);
     for (; *text; text++) {
         if (*text == '"') fputc('"', csv->stream);
         fputc(*text, csv->stream);

@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/log.h"
 #include "pictures.h"
 #include "testing.h"
 
@@ -23,6 +25,30 @@ void require_index(const fsl_dataset *set, const char *expected)
     fclose(stream);
     assert_string_equal(text, expected);
     free(text);
+}
+
+static char warnings[8192];
+
+static void keep_warning(fsl_log_level level, const char *line)
+{
+    size_t length = strlen(warnings);
+    if (level == FSL_LOG_WARNING) snprintf(warnings + length, sizeof warnings - length, "%s\n", line);
+}
+
+const char *take_warnings(void)
+{
+    static char taken[sizeof warnings];
+    fsl_log_set_sink(keep_warning);
+    memcpy(taken, warnings, sizeof taken);
+    *warnings = '\0';
+    return taken;
+}
+
+void require_warning(const char *text)
+{
+    const char *given = take_warnings();
+    REQUIRE(*text ? strstr(given, text) != NULL : !*given, "expected '%s', and the warnings are: %s", text,
+            given);
 }
 
 void write_pictures(const char *const *paths)

@@ -13,6 +13,12 @@ void require_source(const char *source, fsl_dataset_options options, const char 
 /* Whether a source opens and leaves nothing out as unreadable. */
 bool open_readable(const char *source, fsl_error *err);
 
+/* The warnings since the last call, a line each. The first call starts the listening. */
+const char *take_warnings(void);
+
+/* Fails the test unless those hold this text, or for "" unless there are none. */
+void require_warning(const char *text);
+
 /* A different small picture at each path, up to a NULL. */
 void write_pictures(const char *const *paths);
 #define PICTURES(...) write_pictures((const char *[]){__VA_ARGS__, NULL})

@@ -23,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static const fsl_list_reader readers[] = {
         {"list.csv", .add = check_entry},
         {"list.json", .add = check_entry},
-        {"list.txt", .add = check_entry},
+        {"list.jsonl", .add = check_entry, .groups = "patient"},
+        {"list.txt", .add = check_entry, .groups = "3"},
         {"list.txt", check_entry, .files_only = true},
         {"list.txt", check_entry, .columns = by_number},
         {"list.csv", check_entry, .columns = by_name},

@@ -47,7 +47,7 @@ TEST(no_csv_field_is_a_formula)
     fsl_csv_real(&csv, -0.25);
     fsl_csv_integer(&csv, 3);
     fclose(csv.stream);
-    assert_string_equal(written, "'=1+1,' @x,\"'-a,b\",-1,,\"say \"\"hi\"\"\",\"x;=y\"\n,-0.25,3");
+    assert_string_equal(written, "'=1+1,\"' @x\",\"'-a,b\",-1,,\"say \"\"hi\"\"\",\"x;=y\"\n,-0.25,3");
 }
 
 typedef struct {

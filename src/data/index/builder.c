@@ -49,7 +49,11 @@ static bool add_item(fsl_builder *builder, fsl_item item, const char *path, fsl_
     if (set->count == FSL_DATASET_MAX_IMAGES) return too_many(set, err);
     if (!FSL_RESERVE(set->items, builder->item_capacity, set->count + 1, err)) return false;
     item.label = (int32_t)set->class_count - 1;
-    if (path && !(item.path = fsl_strdup(path, err))) return false;
+    if (path) {
+        size_t size = item.group_at + strlen(path + item.group_at) + 1;
+        item.path = fsl_duplicate(path, size, 1, err);
+        if (!item.path) return false;
+    }
     set->items[set->count++] = item;
     return true;
 }

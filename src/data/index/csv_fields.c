@@ -1,5 +1,7 @@
 #include "data/index/csv_fields.h"
 
+#include "base/formula.h"
+
 static void skip_blanks(fsl_csv_cursor *c)
 {
     while ((*c->at == ' ' || *c->at == '\t') && *c->at != c->separator)
@@ -54,6 +56,7 @@ bool fsl_csv_read_field(fsl_csv_cursor *cursor, char field[FSL_LIST_FIELD_SIZE])
     skip_blanks(c);
     field[*c->at == '"' ? read_quoted(c, field) : read_plain(c, field)] = '\0';
     if (c->problem) return false;
+    if (*field == '\'' && fsl_needs_formula_guard(field)) memmove(field, field + 1, strlen(field));
     c->row_ended = *c->at != c->separator;
     c->line += *c->at == '\n';
     c->at += *c->at != '\0';

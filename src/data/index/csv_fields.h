@@ -12,7 +12,8 @@ typedef struct {
     const char *problem; /* after a failure: its cause and the way out */
 } fsl_csv_cursor;
 
-/* Reads the next field, without its quotes and the blanks around it, and moves past its separator. */
+/* Reads the next field, without its quotes, the blanks around it and a guard against formulas, and moves past
+ * its separator. */
 bool fsl_csv_read_field(fsl_csv_cursor *cursor, char field[FSL_LIST_FIELD_SIZE]);
 
 #endif

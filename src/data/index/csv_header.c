@@ -17,6 +17,12 @@ static const char *const class_names[] = {"classname", "label",      "class",   
                                           "breed",     "diagnosis",  "dx",           "target",     "classid",
                                           "labelid",   "categoryid", "classindex",   "level",      NULL};
 
+static const char *const set_names[] = {"split",    "datasplit", "subset", "partition", "set",
+                                        "imageset", "dataset",   "phase",  "usage",     NULL};
+/* One is enough, since a list is refused for its boxes only if an image has several classes. */
+static const char *const box_names[] = {"xmin", "x1",    "xcenter",  "centerx", "xtl",   "left",    "x",
+                                        "bbox", "bboxx", "bboxxmin", "bboxes",  "boxes", "objects", NULL};
+
 /* A name without its case, spaces, underscores and hyphens. */
 static void make_word(char word[FSL_LIST_FIELD_SIZE], const char *name)
 {
@@ -41,53 +47,74 @@ bool fsl_csv_names_files(const char *field)
     return rank_among(file_names, word) < UNRANKED;
 }
 
-/* What is asked of one column: a number from 1, or else one of these names. */
-typedef struct {
-    size_t number;
-    const char *const *names;
-    const char *stated[2]; /* the user's name, as a list of one */
-    char stated_word[FSL_LIST_FIELD_SIZE];
-} wish;
-
-static void make_wishes(wish wishes[FSL_COLUMN_ROLES], const fsl_list_reader *reader)
+/* What the user has asked of a role, or NULL. */
+static const char *stated_column(const fsl_list_reader *reader, fsl_column_role role)
 {
-    wishes[FSL_COLUMN_FILE] = (wish){.names = file_names};
-    wishes[FSL_COLUMN_CLASS] = (wish){.names = class_names};
-    for (int role = 0; reader->columns && role < FSL_COLUMN_ROLES; role++) {
-        const char *stated = reader->columns[role];
-        bool is_number = !stated[strspn(stated, "0123456789")];
-        wish *to = &wishes[role];
-        to->number = is_number ? strtoul(stated, NULL, 10) : 0;
-        to->names = to->stated;
-        to->stated[0] = to->stated_word;
-        make_word(to->stated_word, stated);
+    if (role == FSL_COLUMN_GROUP) return reader->groups;
+    return reader->columns && role <= FSL_COLUMN_CLASS ? reader->columns[role] : NULL;
+}
+
+/* From 1, or 0 for a name. */
+static size_t stated_number(const char *stated)
+{
+    return stated && !stated[strspn(stated, "0123456789")] ? strtoul(stated, NULL, 10) : 0;
+}
+
+static int rank_for(const fsl_list_reader *reader, fsl_column_role role, const char *word, size_t column)
+{
+    static const char *const *const usual[FSL_COLUMN_ROLES] = {[FSL_COLUMN_FILE] = file_names,
+                                                               [FSL_COLUMN_CLASS] = class_names,
+                                                               [FSL_COLUMN_SET] = set_names,
+                                                               [FSL_COLUMN_BOX] = box_names};
+    const char *stated = stated_column(reader, role);
+    if (!stated) return usual[role] ? rank_among(usual[role], word) : UNRANKED;
+    if (stated_number(stated)) return stated_number(stated) == column + 1 ? 0 : UNRANKED;
+    char stated_word[FSL_LIST_FIELD_SIZE];
+    make_word(stated_word, stated);
+    return rank_among((const char *[]){stated_word, NULL}, word);
+}
+
+fsl_column_choice fsl_no_columns(void)
+{
+    fsl_column_choice choice = {0};
+    for (int role = 0; role < FSL_COLUMN_ROLES; role++) {
+        choice.columns[role] = FSL_NO_COLUMN;
+        choice.ranks[role] = UNRANKED;
+    }
+    return choice;
+}
+
+void fsl_offer_column(fsl_column_choice *choice, const fsl_list_reader *reader, const char *name,
+                      size_t column)
+{
+    char word[FSL_LIST_FIELD_SIZE];
+    make_word(word, name);
+    bool is_class = false;
+    for (fsl_column_role role = 0; role < FSL_COLUMN_ROLES; role++) {
+        int rank = rank_for(reader, role, word, column);
+        if (role == FSL_COLUMN_CLASS) is_class = rank < UNRANKED;
+        if (rank == UNRANKED || rank > choice->ranks[role] || (role == FSL_COLUMN_SET && is_class)) continue;
+        choice->repeated[role] = rank == choice->ranks[role];
+        choice->columns[role] = column;
+        choice->ranks[role] = rank;
     }
 }
 
 /* Reads the line at out->start as a header. False if it has no column of files. */
-static bool read_header(fsl_csv_header *out, const wish wishes[FSL_COLUMN_ROLES])
+static bool read_header(fsl_csv_header *out, const fsl_list_reader *reader)
 {
-    int best[FSL_COLUMN_ROLES] = {UNRANKED, UNRANKED};
+    fsl_column_choice choice = fsl_no_columns();
     fsl_csv_cursor *c = &out->rows;
     *c = out->start;
-    out->columns[FSL_COLUMN_FILE] = out->columns[FSL_COLUMN_CLASS] = FSL_NO_COLUMN;
     for (; !c->row_ended; out->width++) {
         char field[FSL_LIST_FIELD_SIZE];
         if (c->at - out->start.at > MOST_HEADER_BYTES || !fsl_csv_read_field(c, field)) return false;
-        make_word(field, field);
-        for (int role = 0; role < FSL_COLUMN_ROLES; role++) {
-            const wish *wanted = &wishes[role];
-            int rank = !wanted->number                    ? rank_among(wanted->names, field)
-                       : wanted->number == out->width + 1 ? 0
-                                                          : UNRANKED;
-            if (rank == UNRANKED || rank > best[role]) continue;
-            out->repeated[role] = rank == best[role];
-            out->columns[role] = out->width;
-            best[role] = rank;
-        }
+        fsl_offer_column(&choice, reader, field, out->width);
     }
+    memcpy(out->columns, choice.columns, sizeof out->columns);
+    memcpy(out->repeated, choice.repeated, sizeof out->repeated);
     out->in_class_folders =
-        wishes[FSL_COLUMN_FILE].names == file_names && !best[FSL_COLUMN_FILE] && !best[FSL_COLUMN_CLASS];
+        !reader->columns && !choice.ranks[FSL_COLUMN_FILE] && !choice.ranks[FSL_COLUMN_CLASS];
     return out->columns[FSL_COLUMN_FILE] != FSL_NO_COLUMN;
 }
 
@@ -97,17 +124,17 @@ typedef struct {
     size_t least_width;
 } search;
 
-static bool find_header(fsl_csv_header *out, const wish wishes[FSL_COLUMN_ROLES], const char *text,
-                        search how)
+static bool find_header(fsl_csv_header *out, const fsl_list_reader *reader, const char *text, search how)
 {
-    bool by_number = wishes[FSL_COLUMN_FILE].number && wishes[FSL_COLUMN_CLASS].number;
+    bool by_number = stated_number(stated_column(reader, FSL_COLUMN_FILE)) &&
+                     stated_number(stated_column(reader, FSL_COLUMN_CLASS));
     for (size_t line = 1; text && line <= HEADER_WITHIN_LINES; line++) {
         bool is_comment = *text == '#' || *text == '\n';
         for (const char *separator = how.separators; *separator && !(by_number && is_comment); separator++) {
             *out =
                 (fsl_csv_header){{.at = text, .line = line, .separator = *separator}, .by_number = by_number};
             bool words_of_a_comment = is_comment && *separator == ' ';
-            if (words_of_a_comment || !read_header(out, wishes) || out->width < how.least_width) continue;
+            if (words_of_a_comment || !read_header(out, reader) || out->width < how.least_width) continue;
             if (how.needs_class && out->columns[FSL_COLUMN_CLASS] == FSL_NO_COLUMN) continue;
             if (by_number) out->rows = out->start;
             return true;
@@ -122,17 +149,15 @@ static bool find_header(fsl_csv_header *out, const wish wishes[FSL_COLUMN_ROLES]
 
 bool fsl_csv_header_find(fsl_csv_header *out, const fsl_list_reader *reader, const char *text)
 {
-    wish wishes[FSL_COLUMN_ROLES];
-    make_wishes(wishes, reader);
-    if (find_header(out, wishes, text, (search){",;\t|", .needs_class = true})) return true;
+    if (find_header(out, reader, text, (search){",;\t|", .needs_class = true})) return true;
     /* A folder's name has spaces too, so they part only the words of a header that stands first. */
-    if (find_header(out, wishes, text, (search){" ", .needs_class = true}) &&
+    if (find_header(out, reader, text, (search){" ", .needs_class = true}) &&
         (out->start.line == 1 || reader->columns))
         return true;
     if (reader->files_only)
-        return find_header(out, wishes, text, (search){",;\t|", .least_width = 2}) ||
-               (find_header(out, wishes, text, (search){.separators = ","}) &&
+        return find_header(out, reader, text, (search){",;\t|", .least_width = 2}) ||
+               (find_header(out, reader, text, (search){.separators = ","}) &&
                 (out->start.line == 1 || reader->columns));
     return !reader->columns &&
-           find_header(out, wishes, text, (search){",;\t|", .least_width = LEAST_ONE_HOT_WIDTH});
+           find_header(out, reader, text, (search){",;\t|", .least_width = LEAST_ONE_HOT_WIDTH});
 }

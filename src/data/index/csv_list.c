@@ -11,6 +11,7 @@
 
 typedef struct {
     char file[FSL_LIST_FIELD_SIZE], class_name[FSL_LIST_FIELD_SIZE];
+    char group[FSL_LIST_FIELD_SIZE], set[FSL_LIST_FIELD_SIZE];
 } row;
 
 typedef struct {
@@ -42,7 +43,8 @@ static bool read_column_names(table *t, fsl_error *err)
         if (column == header->columns[FSL_COLUMN_FILE]) memcpy(t->header_row.file, name, strlen(name) + 1);
         if (column == header->columns[FSL_COLUMN_CLASS])
             memcpy(t->header_row.class_name, name, strlen(name) + 1);
-        if (one_hot && *name && !fsl_csv_names_files(name)) t->class_columns[column] = start;
+        bool is_group = column == header->columns[FSL_COLUMN_GROUP];
+        if (one_hot && *name && !fsl_csv_names_files(name) && !is_group) t->class_columns[column] = start;
     }
     return true;
 }
@@ -57,6 +59,7 @@ static bool is_digit(const char *field, char digit)
 static const char *take_one_hot(row *out, const table *t, size_t column, const char *field)
 {
     if (!t->class_columns[column] || !*field || is_digit(field, '0')) return NULL;
+    if (!is_digit(field, '1') && column == t->header.columns[FSL_COLUMN_SET]) return NULL;
     if (!is_digit(field, '1'))
         return "no column has a usual name for the class, nor do the others hold only 0 and "
                "1; " COLUMNS_ADVICE;
@@ -89,7 +92,7 @@ static const char *read_row(row *out, fsl_csv_cursor *c, const table *t)
     const fsl_csv_header *header = &t->header;
     const char *problem = NULL;
     bool blank = true;
-    out->file[0] = out->class_name[0] = '\0';
+    out->file[0] = out->class_name[0] = out->group[0] = out->set[0] = '\0';
     c->row_ended = false;
     for (size_t column = 0; !c->row_ended; column++) {
         char other[FSL_LIST_FIELD_SIZE];
@@ -97,6 +100,8 @@ static const char *read_row(row *out, fsl_csv_cursor *c, const table *t)
                       : column == header->columns[FSL_COLUMN_CLASS] ? out->class_name
                                                                     : other;
         if (!fsl_csv_read_field(c, field)) return c->problem;
+        if (column == header->columns[FSL_COLUMN_GROUP]) memcpy(out->group, field, strlen(field) + 1);
+        if (column == header->columns[FSL_COLUMN_SET]) memcpy(out->set, field, strlen(field) + 1);
         blank = blank && !*field;
         if (column >= header->width && *field && !may_be_longer(t))
             return "this row has more fields than the first line; put quotes around a name that holds the "
@@ -116,8 +121,13 @@ static const char *read_row(row *out, fsl_csv_cursor *c, const table *t)
 
 static bool add_row(const table *t, const row *cells, bool is_first, fsl_error *err)
 {
-    fsl_list_entry entry = {cells->file, .class_name = *cells->class_name ? cells->class_name : NULL,
-                            .may_be_header = is_first && t->header.by_number};
+    const size_t *columns = t->header.columns;
+    fsl_list_entry entry = {cells->file,
+                            .class_name = *cells->class_name ? cells->class_name : NULL,
+                            .may_be_header = is_first && t->header.by_number,
+                            .group = columns[FSL_COLUMN_GROUP] != FSL_NO_COLUMN ? cells->group : NULL,
+                            .set = columns[FSL_COLUMN_SET] != FSL_NO_COLUMN ? cells->set : NULL,
+                            .is_box = columns[FSL_COLUMN_BOX] != FSL_NO_COLUMN};
     char in_folder[2 * FSL_LIST_FIELD_SIZE];
     if (entry.class_name && cells->file[0] != '/') {
         snprintf(in_folder, sizeof in_folder, "%s/%s", cells->class_name, cells->file);
@@ -163,6 +173,9 @@ bool fsl_csv_list_parse(const fsl_list_reader *reader, const char *text, fsl_err
         return fsl_reject(
             err, "%s:%zu: two columns have the same name, and either could be the %s; rename one",
             reader->name, header->start.line, header->repeated[FSL_COLUMN_CLASS] ? "class" : "file");
+    if (header->repeated[FSL_COLUMN_GROUP])
+        return fsl_reject(err, "%s:%zu: two columns have the name that data.groups gives; rename one",
+                          reader->name, header->start.line);
     if (header->columns[FSL_COLUMN_FILE] == header->columns[FSL_COLUMN_CLASS])
         return fsl_reject(err, "%s: one column cannot be both the file and the class; " COLUMNS_ADVICE,
                           reader->name);

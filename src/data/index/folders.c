@@ -44,6 +44,29 @@ bool fsl_name_is_litter(const char *name)
     return name[0] == '.';
 }
 
+const char *fsl_next_folder(DIR *stream, const char *folder)
+{
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        char path[PATH_MAX];
+        if (entry->d_type == DT_REG || fsl_name_is_litter(entry->d_name)) continue;
+        if (snprintf(path, sizeof path, "%s/%s", folder, entry->d_name) < PATH_MAX &&
+            fsl_path_is_folder(path))
+            return entry->d_name;
+    }
+    return NULL;
+}
+
+size_t fsl_count_folders(const char *folder)
+{
+    DIR *stream = opendir(folder);
+    if (!stream) return SIZE_MAX;
+    size_t count = 0;
+    while (fsl_next_folder(stream, folder))
+        count++;
+    closedir(stream);
+    return count;
+}
+
 /* The path's place, or the empty one where it belongs. */
 static char **place_of(const folder_set *set, const char *path)
 {

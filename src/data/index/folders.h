@@ -2,6 +2,8 @@
 #ifndef FSL_DATA_INDEX_FOLDERS_H
 #define FSL_DATA_INDEX_FOLDERS_H
 
+#include <dirent.h>
+
 #include "data/index/builder.h"
 
 typedef enum {
@@ -20,6 +22,12 @@ bool fsl_folder_walk(fsl_builder *builder, const char *top, fsl_walk how, fsl_er
 
 /* The length of the first `class_depth` names of a path. A depth of 0, or a shorter path, gives all of it. */
 size_t fsl_folder_class_length(const char *path, int class_depth);
+
+/* The name of the next folder in `folder` that is not hidden, or NULL. */
+const char *fsl_next_folder(DIR *stream, const char *folder);
+
+/* Those that it would give. SIZE_MAX if the folder cannot be listed, so that reading it reports why. */
+size_t fsl_count_folders(const char *folder);
 
 /* Hidden files, and what desktops, archivers and file servers leave about. */
 bool fsl_name_is_litter(const char *name);

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/json_parse.h"
+#include "base/numbers.h"
 #include "base/units.h"
+#include "data/index/csv_header.h"
 
 typedef struct {
     const char *key;
@@ -16,12 +18,13 @@ static column column_of(const json_t *document, const char *key)
     return (column){key, json_is_array(items) ? items : NULL};
 }
 
-/* Text without the blanks around it, or a whole number's digits. */
-static bool read_field(char *out, const fsl_list_reader *reader, column from, size_t index, fsl_error *err)
+/* Text without the blanks around it, or a whole number's digits. Anything else leaves `out` empty. */
+static void copy_value(char *out, const json_t *value)
 {
-    const json_t *value = json_array_get(from.items, index);
-    if (json_is_integer(value))
-        return snprintf(out, FSL_LIST_FIELD_SIZE, "%" JSON_INTEGER_FORMAT, json_integer_value(value)) > 0;
+    if (json_is_integer(value)) {
+        snprintf(out, FSL_LIST_FIELD_SIZE, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+        return;
+    }
     const char *text = json_is_string(value) && json_string_length(value) < FSL_LIST_FIELD_SIZE
                            ? json_string_value(value)
                            : "";
@@ -30,8 +33,13 @@ static bool read_field(char *out, const fsl_list_reader *reader, column from, si
     while (length && strchr(" \t", text[length - 1]))
         length--;
     snprintf(out, FSL_LIST_FIELD_SIZE, "%.*s", (int)length, text);
-    return length || fsl_reject(err, "%s: item %zu of %s is no text of 1 to %d bytes; write one in quotes",
-                                reader->name, index + 1, from.key, FSL_LIST_MAX_FIELD_BYTES);
+}
+
+static bool read_field(char *out, const fsl_list_reader *reader, column from, size_t index, fsl_error *err)
+{
+    copy_value(out, json_array_get(from.items, index));
+    return *out || fsl_reject(err, "%s: item %zu of %s is no text of 1 to %d bytes; write one in quotes",
+                              reader->name, index + 1, from.key, FSL_LIST_MAX_FIELD_BYTES);
 }
 
 static bool require_pair(const fsl_list_reader *reader, column a, column b, fsl_error *err)
@@ -88,21 +96,110 @@ static bool add_files(const fsl_list_reader *reader, const json_t *document, col
     return ok;
 }
 
-bool fsl_json_list_parse(const fsl_list_reader *reader, const char *text, fsl_error *err)
+/* A record's value may also be a list of one, a truth value, or a whole number that pandas has made a float.
+ */
+static void copy_record_value(char *out, const json_t *value)
 {
-    if (strlen(text) > FSL_LIST_MAX_JSON_BYTES)
+    if (json_array_size(value) == 1) value = json_array_get(value, 0);
+    if (json_is_boolean(value))
+        snprintf(out, FSL_LIST_FIELD_SIZE, "%s", json_is_true(value) ? "true" : "false");
+    else if (json_is_real(value))
+        snprintf(out, FSL_LIST_FIELD_SIZE, "%.15g", json_real_value(value));
+    else
+        copy_value(out, value);
+}
+
+/* Returns the problem, or NULL. */
+static const char *read_record(char fields[FSL_COLUMN_ROLES][FSL_LIST_FIELD_SIZE], fsl_column_choice *choice,
+                               const fsl_list_reader *reader, json_t *record)
+{
+    *choice = fsl_no_columns();
+    for (int role = 0; role < FSL_COLUMN_ROLES; role++)
+        fields[role][0] = '\0';
+    const char *key;
+    const json_t *value;
+    size_t place = 0;
+    json_object_foreach(record, key, value)
+    {
+        fsl_offer_column(choice, reader, key, place);
+        for (int role = 0; role < FSL_COLUMN_ROLES; role++)
+            if (choice->columns[role] == place) copy_record_value(fields[role], value);
+        place++;
+    }
+    if (!*fields[FSL_COLUMN_FILE])
+        return "it has no file under a usual name such as `file_name`; add it, or set data.columns=[file, "
+               "class]";
+    if (*fields[FSL_COLUMN_CLASS] || reader->files_only) return NULL;
+    if (choice->columns[FSL_COLUMN_BOX] != FSL_NO_COLUMN) return FSL_BOXES_ADVICE;
+    return "it has no single class under a usual name such as `label`; add it, or set data.columns=[file, "
+           "class]";
+}
+
+/* `place` is what stands between the list's name and `number` in a message. */
+static bool add_record(const fsl_list_reader *reader, json_t *record, const char *place, size_t number,
+                       fsl_error *err)
+{
+    char fields[FSL_COLUMN_ROLES][FSL_LIST_FIELD_SIZE];
+    fsl_column_choice choice;
+    const char *problem = read_record(fields, &choice, reader, record);
+    if (problem) return fsl_reject(err, "%s%s%zu: %s", reader->name, place, number, problem);
+    const size_t *columns = choice.columns;
+    fsl_list_entry entry = {
+        fields[FSL_COLUMN_FILE], .class_name = *fields[FSL_COLUMN_CLASS] ? fields[FSL_COLUMN_CLASS] : NULL,
+        .group = columns[FSL_COLUMN_GROUP] != FSL_NO_COLUMN ? fields[FSL_COLUMN_GROUP] : NULL,
+        .set = columns[FSL_COLUMN_SET] != FSL_NO_COLUMN ? fields[FSL_COLUMN_SET] : NULL,
+        .is_box = columns[FSL_COLUMN_BOX] != FSL_NO_COLUMN};
+    return reader->add(reader->context, &entry, err);
+}
+
+/* `text` starts on `first_line`. The caller releases *out. */
+static bool parse(json_t **out, const fsl_list_reader *reader, const char *text, size_t size,
+                  size_t first_line, fsl_error *err)
+{
+    if (size > FSL_LIST_MAX_JSON_BYTES)
         return fsl_reject(err, "%s: it is over the limit of %s for a JSON list; use a CSV or text list",
                           reader->name, fsl_bytes_text(FSL_LIST_MAX_JSON_BYTES).text);
-    json_t *document;
     int line;
-    if (!fsl_json_parse(&document, &line, text, strlen(text), err)) {
-        if (err->status != FSL_BAD_INPUT) return fsl_context(err, "%s", reader->name);
-        return fsl_reject(err, "%s:%d: this is not valid JSON (%s); mend it, and save it as UTF-8",
-                          reader->name, line, err->message);
+    if (fsl_json_parse(out, &line, text, size, err)) return true;
+    if (err->status != FSL_BAD_INPUT) return fsl_context(err, "%s", reader->name);
+    return fsl_reject(err, "%s:%zu: this is not valid JSON (%s); mend it, and save it as UTF-8", reader->name,
+                      first_line + FSL_MAX(line, 1) - 1, err->message);
+}
+
+bool fsl_json_lines_parse(const fsl_list_reader *reader, const char *text, fsl_error *err)
+{
+    bool ok = true;
+    for (size_t line = 1; ok && *text; line++) {
+        size_t length = strcspn(text, "\n");
+        json_t *record = NULL;
+        if (strspn(text, " \t") < length)
+            ok =
+                parse(&record, reader, text, length, line, err) && add_record(reader, record, ":", line, err);
+        json_decref(record);
+        text += length + (text[length] == '\n');
     }
+    return ok;
+}
+
+static bool add_records(const fsl_list_reader *reader, const json_t *records, fsl_error *err)
+{
+    for (size_t i = 0; i < json_array_size(records); i++)
+        if (!add_record(reader, json_array_get(records, i), ": record ", i + 1, err)) return false;
+    return true;
+}
+
+bool fsl_json_list_parse(const fsl_list_reader *reader, const char *text, fsl_error *err)
+{
+    json_t *document;
+    if (!parse(&document, reader, text, strlen(text), 1, err)) return false;
     column paths = column_of(document, "image_names");
-    bool names_files = paths.items && !column_of(document, "class_roots").items;
-    bool ok = names_files ? add_files(reader, document, paths, err) : add_folders(reader, document, err);
+    bool ok;
+    if (json_is_object(json_array_get(document, 0)))
+        ok = add_records(reader, document, err);
+    else if (paths.items && !column_of(document, "class_roots").items)
+        ok = add_files(reader, document, paths, err);
+    else
+        ok = add_folders(reader, document, err);
     json_decref(document);
     return ok;
 }

@@ -1,23 +1,31 @@
 #include "data/index/listed.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/accents.h"
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "data/groups.h"
 #include "data/image/formats.h"
+#include "data/index/exclude.h"
 #include "data/index/folders.h"
 #include "data/index/lists.h"
 #include "data/index/lookup.h"
+#include "data/index/metadata.h"
 #include "data/index/packs.h"
+#include "data/index/path_ends.h"
 #include "data/index/probe.h"
 
 typedef struct {
     const char *name;
     fsl_builder *builder;
     fsl_lookup lookup;
-    bool names_folders;
+    fsl_root_files roots;
+    bool names_folders, has_boxes;
+    bool takes_one_set;          /* the options' rows */
     size_t labelled, unlabelled; /* entries; a file that has no label takes its folder's name */
 } listing;
 
@@ -40,10 +48,10 @@ static const char *last_name(const char *path)
     return name;
 }
 
-typedef enum { FOUND_FOLDER, FOUND_FILE, NOT_FOUND, PASSED_OVER } outcome;
+typedef enum { FOUND_FOLDER, FOUND_FILE, NOT_FOUND, PASSED_OVER, EXCLUDED } outcome;
 
 /* A line that looks like a class's folder may be a file without its extension, as in "pizza/1005649". */
-static outcome find_entry(listing *list, const fsl_list_entry *entry)
+static outcome find_as_written(listing *list, const fsl_list_entry *entry)
 {
     fsl_lookup *lookup = &list->lookup;
     if (entry->is_folder && fsl_look_up(lookup, entry->path) && fsl_path_is_folder(lookup->found))
@@ -56,11 +64,31 @@ static outcome find_entry(listing *list, const fsl_list_entry *entry)
                                                                                       : NOT_FOUND;
 }
 
-static bool pass_over(listing *list, const fsl_list_entry *entry, fsl_error *err)
+static bool find_entry(outcome *out, listing *list, const fsl_list_entry *entry, fsl_error *err)
 {
-    bool is_litter = fsl_name_is_litter(last_name(entry->path));
+    fsl_lookup *lookup = &list->lookup;
+    *out = find_as_written(list, entry);
+    if (*out == NOT_FOUND && lookup->options->root_count && fsl_path_is_from_elsewhere(entry->path)) {
+        bool found = false;
+        if (entry->is_folder)
+            found = fsl_look_up_folder_by_end(lookup, entry->path);
+        else if (!fsl_look_up_by_end(&found, lookup, &list->roots, entry->path, entry->class_name, err))
+            return fsl_context(err, "%s", list->name);
+        if (found) *out = entry->is_folder ? FOUND_FOLDER : FOUND_FILE;
+    }
+    /* Files that are found are held to the globs later, once their names below the source are known. */
+    if (*out == NOT_FOUND && fsl_is_excluded(lookup->options, entry->path, 0)) *out = EXCLUDED;
+    if (*out == FOUND_FOLDER && fsl_is_excluded(lookup->options, lookup->found, lookup->name_at))
+        *out = EXCLUDED;
+    return true;
+}
+
+static bool pass_over(listing *list, const fsl_list_entry *entry, outcome why, fsl_error *err)
+{
+    const char *reason =
+        fsl_name_is_litter(last_name(entry->path)) ? FSL_LITTER_REASON : "it is taken for the list's header";
     return fsl_builder_omit(list->builder, FSL_OMITTED_STRAY, entry->path,
-                            is_litter ? FSL_LITTER_REASON : "it is taken for the list's header", err);
+                            why == EXCLUDED ? FSL_EXCLUDED_REASON : reason, err);
 }
 
 static bool start_class(listing *list, const char *name, int turns, fsl_error *err)
@@ -92,9 +120,12 @@ static bool add_with_class(void *context, const fsl_list_entry *entry, fsl_error
 {
     listing *list = context;
     fsl_builder *builder = list->builder;
-    outcome found = find_entry(list, entry);
+    if (list->takes_one_set && fsl_set_of_row(entry->set) != list->lookup.options->rows) return true;
+    list->has_boxes |= entry->is_box;
+    outcome found;
+    if (!find_entry(&found, list, entry, err)) return false;
     builder->name_at = list->lookup.name_at;
-    if (found == PASSED_OVER) return pass_over(list, entry, err);
+    if (found == PASSED_OVER || found == EXCLUDED) return pass_over(list, entry, found, err);
     if (found == NOT_FOUND)
         return fsl_builder_omit(builder, FSL_OMITTED_UNREADABLE, entry->path, why_not_found(list, entry),
                                 err);
@@ -104,9 +135,12 @@ static bool add_with_class(void *context, const fsl_list_entry *entry, fsl_error
                fsl_folder_walk(builder, list->lookup.found, (fsl_walk){FSL_WALK_TOP, 0}, err);
     }
     bool has_label = entry->class_name && !entry->is_folder;
-    return (has_label ? start_class(list, entry->class_name, 0, err)
-                      : start_folders_class(list, entry->path, err)) &&
-           fsl_builder_image(builder, list->lookup.found, 0, err);
+    if (!(has_label ? start_class(list, entry->class_name, 0, err)
+                    : start_folders_class(list, entry->path, err)))
+        return false;
+    if (!fsl_builder_image(builder, list->lookup.found, 0, err)) return false;
+    fsl_item *added = &builder->set->items[builder->set->count - 1];
+    return !entry->group || fsl_item_set_group(added, entry->group, strlen(entry->group), err);
 }
 
 static bool add_without_class(void *context, const fsl_list_entry *entry, fsl_error *err)
@@ -117,8 +151,10 @@ static bool add_without_class(void *context, const fsl_list_entry *entry, fsl_er
         return fsl_reject(err,
                           "%s: '%s' is a class of turned images, which have no files; list the folder itself",
                           list->name, entry->class_name);
-    outcome found = find_entry(list, entry);
-    if (found == PASSED_OVER) return pass_over(list, entry, err);
+    outcome found;
+    if (!find_entry(&found, list, entry, err)) return false;
+    builder->name_at = found == NOT_FOUND ? 0 : list->lookup.name_at;
+    if (found == PASSED_OVER || found == EXCLUDED) return pass_over(list, entry, found, err);
     if (found != FOUND_FOLDER)
         return fsl_builder_image(builder, found == FOUND_FILE ? list->lookup.found : entry->path, 0, err);
     size_t first = builder->set->count;
@@ -129,23 +165,49 @@ static bool add_without_class(void *context, const fsl_list_entry *entry, fsl_er
     return true;
 }
 
-static bool read_list(listing *list, bool files_only, fsl_error *err)
+/* A list with no training rows is no less a list of images, and is taken whole to train on. */
+static bool choose_rows(listing *list, const char *text, fsl_error *err)
 {
+    const fsl_dataset_options *options = list->lookup.options;
+    fsl_list_survey survey;
+    if (!fsl_survey_text(&survey, list->name, text, options, err)) return false;
+    size_t rows = survey.rows[options->rows], strays = survey.rows[FSL_SET_COUNT];
+    if (!fsl_survey_has_sets(&survey) || (!rows && options->rows == FSL_SET_TRAIN)) return true;
+    const char *set = fsl_set_word(options->rows);
+    if (!rows)
+        return fsl_reject(
+            err, "%s: its column for the split names sets, and no row is of a %s set; give another source",
+            list->name, set);
+    list->takes_one_set = true;
+    fsl_note("%s has a column for the split, and its %zu %s rows are taken", list->name, rows, set);
+    if (strays && options->rows == FSL_SET_TRAIN)
+        fsl_warn("%s: %zu of its rows name no set as train, val or test does, and are left out", list->name,
+                 strays);
+    return true;
+}
+
+static bool read_list(listing *list, bool (*add)(void *, const fsl_list_entry *, fsl_error *),
+                      bool files_only, fsl_error *err)
+{
+    const fsl_dataset_options *options = list->lookup.options;
     const char *slash = strrchr(list->name, '/');
-    char *folder = fsl_strndup(list->name, slash ? slash - list->name + 1 : 0, err);
-    list->lookup.list_folder = folder;
-    fsl_list_reader reader = {list->name, files_only ? add_without_class : add_with_class, list,
-                              list->lookup.options->columns, files_only};
-    char *text = NULL;
-    bool ok = folder && fsl_require_unpacked(list->name, err);
-    if (ok && !fsl_file_read_text(&text, list->name, FSL_LIST_MAX_BYTES, err)) {
-        ok = false;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash - list->name + 1) : 0, list->name);
+    if (!fsl_require_unpacked(list->name, err)) return false;
+    char *text;
+    if (!fsl_file_read_text(&text, list->name, FSL_LIST_MAX_BYTES, err)) {
         if (err->status == FSL_BAD_INPUT)
             fsl_error_append(err, " (a source is a folder, or a CSV, JSON or text list)");
+        return false;
     }
-    ok = ok && fsl_list_parse(&reader, text, err);
+    list->lookup.list_folder = folder;
+    list->lookup.beside_list_first = fsl_is_metadata(list->name);
+    fsl_list_reader reader = {list->name, add, list, options->columns, files_only, options->groups};
+    bool ok = files_only || !options->by_split_column || choose_rows(list, text, err);
+    if (ok) ok = fsl_list_parse(&reader, text, err);
+    list->lookup.list_folder = NULL;
+    fsl_root_files_release(&list->roots);
     free(text);
-    free(folder);
     return ok;
 }
 
@@ -186,22 +248,68 @@ static void shorten_absolute_names(fsl_dataset *set)
         if (!item->name_at && item->path[0] == '/') item->name_at = (uint16_t)shared;
 }
 
+/* Where each image's boxes are of one class, as in many sets of cars or signs, the list does label whole
+ * images. */
+static bool refuse_scenes(fsl_builder *builder, const char *list, fsl_error *err)
+{
+    const fsl_dataset *set = builder->set;
+    fsl_builder_sort_paths(builder, 0);
+    for (size_t i = 1; i < set->count; i++) {
+        const fsl_item *a = &set->items[i - 1], *b = &set->items[i];
+        const char *one = set->classes[a->label].name, *other = set->classes[b->label].name;
+        if (strcmp(a->path, b->path) == 0 && strcmp(one, other) != 0)
+            return fsl_reject(err, "%s: %s has boxes of both '%s' and '%s', so " FSL_BOXES_ADVICE, list,
+                              a->path, one, other);
+    }
+    return true;
+}
+
 bool fsl_listed_add(fsl_builder *builder, bool *names_folders, const char *list,
                     const fsl_dataset_options *options, fsl_error *err)
 {
     listing state = {list, builder, .lookup.options = options};
-    if (!read_list(&state, false, err)) return false;
+    if (!read_list(&state, add_with_class, false, err)) return false;
     if (state.labelled && state.unlabelled)
         return fsl_reject(err, "%s: %zu of its files have no label, and the others have; give each one", list,
                           state.unlabelled);
     if (state.unlabelled) shorten_folder_classes(builder->set, options->class_depth);
     if (builder->set->count) shorten_absolute_names(builder->set);
     *names_folders = state.names_folders;
-    return true;
+    if (!fsl_drop_excluded(builder, 0, options, err)) return false;
+    return !state.has_boxes || refuse_scenes(builder, list, err);
 }
 
 bool fsl_listed_add_files(fsl_builder *builder, const char *list, const fsl_dataset_options *options,
                           fsl_error *err)
 {
-    return read_list(&(listing){list, builder, .lookup.options = options}, true, err);
+    size_t first = builder->set->count;
+    if (!read_list(&(listing){list, builder, .lookup.options = options}, add_without_class, true, err))
+        return false;
+    return fsl_drop_excluded(builder, first, options, err);
+}
+
+static int name_to_item(const void *name, const void *item)
+{
+    return strcmp(name, fsl_item_name(item));
+}
+
+static bool add_group(void *context, const fsl_list_entry *entry, fsl_error *err)
+{
+    listing *list = context;
+    fsl_dataset *set = list->builder->set;
+    fsl_lookup *lookup = &list->lookup;
+    bool found = fsl_look_up_image(lookup, entry->path) ||
+                 (entry->other_path && fsl_look_up_image(lookup, entry->other_path));
+    if (!found || !entry->group) return true;
+    fsl_item *item =
+        bsearch(lookup->found + lookup->name_at, set->items, set->count, sizeof *item, name_to_item);
+    return !item || fsl_item_set_group(item, entry->group, strlen(entry->group), err);
+}
+
+bool fsl_listed_add_groups(fsl_builder *builder, const char *list, const fsl_dataset_options *options,
+                           fsl_error *err)
+{
+    if (!builder->set->count) return true;
+    fsl_builder_sort_paths(builder, 0);
+    return read_list(&(listing){list, builder, .lookup.options = options}, add_group, true, err);
 }

@@ -12,4 +12,8 @@ bool fsl_listed_add(fsl_builder *builder, bool *names_folders, const char *list,
 bool fsl_listed_add_files(fsl_builder *builder, const char *list, const fsl_dataset_options *options,
                           fsl_error *err);
 
+/* Gives the images that were found in a folder the groups that the folder's own list has for them. */
+bool fsl_listed_add_groups(fsl_builder *builder, const char *list, const fsl_dataset_options *options,
+                           fsl_error *err);
+
 #endif

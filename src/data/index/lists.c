@@ -19,10 +19,32 @@ static bool is_named_as_table(const char *path)
     return has_extension(path, "csv") || has_extension(path, "tsv");
 }
 
+static bool is_named_as_json_lines(const char *path)
+{
+    return has_extension(path, "jsonl") || has_extension(path, "ndjson");
+}
+
+/* In one document, no line that ends an object is followed by one that starts another. */
+static bool is_json_lines(const fsl_list_reader *reader, const char *text)
+{
+    return is_named_as_json_lines(reader->name) ||
+           (text[strspn(text, " \t\n")] == '{' && strstr(text, "}\n{"));
+}
+
+static bool is_json(const fsl_list_reader *reader, const char *text)
+{
+    return has_extension(reader->name, "json") || text[strspn(text, " \t\n")] == '{';
+}
+
+bool fsl_list_has_columns(const fsl_list_reader *reader, const char *text)
+{
+    return is_json_lines(reader, text) || is_json(reader, text) || fsl_csv_list_has_columns(reader, text);
+}
+
 bool fsl_list_named(const char *path)
 {
-    return is_named_as_table(path) || has_extension(path, "json") || has_extension(path, "txt") ||
-           has_extension(path, "lst") || has_extension(path, "list");
+    return is_named_as_table(path) || is_named_as_json_lines(path) || has_extension(path, "json") ||
+           has_extension(path, "txt") || has_extension(path, "lst") || has_extension(path, "list");
 }
 
 static bool has_too_many_lines(const char *text)
@@ -38,8 +60,8 @@ bool fsl_list_parse(const fsl_list_reader *reader, const char *text, fsl_error *
     if (has_too_many_lines(text))
         return fsl_reject(err, "%s: it is over the limit of %d lines for a list; use a part of it",
                           reader->name, FSL_DATASET_MAX_IMAGES);
-    if (has_extension(reader->name, "json") || text[strspn(text, " \t\n")] == '{')
-        return fsl_json_list_parse(reader, text, err);
+    if (is_json_lines(reader, text)) return fsl_json_lines_parse(reader, text, err);
+    if (is_json(reader, text)) return fsl_json_list_parse(reader, text, err);
     if (fsl_csv_list_has_columns(reader, text)) return fsl_csv_list_parse(reader, text, err);
     if (fsl_line_names_file(text, 0)) return fsl_file_lines_parse(reader, text, err);
     bool has_unknown_header = !reader->files_only && fsl_line_names_file(text, 1);

@@ -7,6 +7,9 @@
 /* `text` is what fsl_text_decode gives. */
 bool fsl_list_parse(const fsl_list_reader *reader, const char *text, fsl_error *err);
 
+/* Whether it is a table or JSON, and not bare lines. */
+bool fsl_list_has_columns(const fsl_list_reader *reader, const char *text);
+
 /* Whether the extension is one that lists have. */
 bool fsl_list_named(const char *path);
 

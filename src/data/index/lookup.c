@@ -28,6 +28,7 @@ static bool look_up_as_written(fsl_lookup *lookup, const char *path)
     if (*path == '/') return exists_in(lookup, "", path);
     while (strncmp(path, "./", 2) == 0 && path[2] && path[2] != '/')
         path += 2;
+    if (lookup->beside_list_first && exists_in(lookup, lookup->list_folder, path)) return true;
     for (size_t i = 0; i < lookup->options->root_count; i++)
         if (exists_in(lookup, lookup->options->roots[i], path)) return true;
     return exists_in(lookup, "", path) || exists_in(lookup, lookup->list_folder, path);

@@ -9,6 +9,7 @@
 typedef struct {
     const fsl_dataset_options *options;
     const char *list_folder;
+    bool beside_list_first;
 
     /* Set by a search that succeeds. */
     char found[PATH_MAX];

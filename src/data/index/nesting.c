@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "data/split_root.h"
 
 static int depth_of(const fsl_class *c)
 {
@@ -39,7 +38,7 @@ static bool names_repeat(const fsl_dataset *set)
 static bool is_below_set_folder(const fsl_class *c, fsl_set_role role)
 {
     size_t length = strcspn(c->name, "/");
-    return c->name[length] && fsl_set_role_of_folder(c->name, length) == role;
+    return c->name[length] && fsl_set_role_named(c->name, length) == role;
 }
 
 /* A root that has other folders beside its sets' is not split by itself. */

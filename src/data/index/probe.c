@@ -41,6 +41,7 @@ static bool inspect(fsl_item *item, bool *is_image, fsl_depth *depth, fsl_error 
     bool ok = fsl_image_inspect(&header, file, size, err);
     *depth = header.depth;
     item->pixels = (uint32_t)(header.height * header.width);
+    item->width = ok ? (uint16_t)(header.orientation.transpose ? header.height : header.width) : 0;
     item->grey = header.samples < 3;
     item->deep = ok && header.depth == FSL_DEPTH_DEEP;
     fclose(file);
@@ -88,6 +89,7 @@ static fsl_item with_findings_of(fsl_item item, fsl_item inspected)
     inspected.path = item.path;
     inspected.label = item.label;
     inspected.name_at = item.name_at;
+    inspected.group_at = item.group_at;
     return inspected;
 }
 

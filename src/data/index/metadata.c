@@ -1,0 +1,40 @@
+#include "data/index/metadata.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/numbers.h"
+#include "data/index/folders.h"
+
+static const char *const names[] = {"metadata.csv", "metadata.jsonl"};
+
+bool fsl_is_metadata(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    for (size_t i = 0; i < FSL_COUNT(names); i++)
+        if (strcmp(slash ? slash + 1 : path, names[i]) == 0) return true;
+    return false;
+}
+
+static bool find_file(char path[PATH_MAX], const char *folder)
+{
+    const char *slash = *folder && folder[strlen(folder) - 1] == '/' ? "" : "/";
+    for (size_t i = 0; i < FSL_COUNT(names); i++)
+        if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, names[i]) < PATH_MAX && fsl_path_exists(path))
+            return true;
+    *path = '\0';
+    return false;
+}
+
+bool fsl_metadata_find(fsl_metadata *out, const char *folder, const fsl_dataset_options *options,
+                       fsl_error *err)
+{
+    *out = (fsl_metadata){0};
+    if (options->ignores_metadata || !find_file(out->path, folder)) return true;
+    if (!fsl_survey_file(&out->survey, out->path, options, err)) return false;
+    /* One folder, such as `images`, is no class if the list says that it holds several. */
+    size_t folders = fsl_count_folders(folder);
+    out->gives_classes = !folders || (folders == 1 && out->survey.mixes_classes);
+    return true;
+}
