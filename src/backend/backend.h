@@ -28,35 +28,10 @@ typedef struct {
 
 typedef struct fsl_backend fsl_backend;
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): both arguments are parts of a declaration */
-#define FSL_KERNEL(name, args_type) bool (*name)(fsl_backend * be, const args_type *args, fsl_error *err)
-
 typedef struct {
-    FSL_KERNEL(unpack, fsl_unpack_args);
-    FSL_KERNEL(copy, fsl_unary_args);
-    FSL_KERNEL(transpose, fsl_unary_args);
-    FSL_KERNEL(normalize, fsl_normalize_args);
-    FSL_KERNEL(activation_grad, fsl_activation_grad_args);
-    FSL_KERNEL(add_moments, fsl_moments_args);
-    FSL_KERNEL(finish_moments, fsl_finish_moments_args);
-    FSL_KERNEL(add_norm_sums, fsl_norm_grad_args);
-    FSL_KERNEL(finish_norm_sums, fsl_finish_norm_sums_args);
-    FSL_KERNEL(norm_grad, fsl_norm_grad_args);
-    FSL_KERNEL(max_pool, fsl_pool_args);
-    FSL_KERNEL(max_pool_grad, fsl_pool_args);
-    FSL_KERNEL(average_pool, fsl_unary_args);
-    FSL_KERNEL(average_pool_grad, fsl_unary_args);
-    FSL_KERNEL(conv_build, fsl_conv_problem); /* before the problem's first use; again costs nothing */
-    FSL_KERNEL(conv_prepare, fsl_conv_pack_args);
-    FSL_KERNEL(conv_run, fsl_conv_args);
-    FSL_KERNEL(conv_finish, fsl_conv_pack_args);
-    FSL_KERNEL(matmul, fsl_matmul_args);
-    FSL_KERNEL(proto_logits, fsl_proto_args);
-    FSL_KERNEL(proto_grad, fsl_proto_args);
-    FSL_KERNEL(cross_entropy, fsl_cross_entropy_args);
-    FSL_KERNEL(unscale_gradients, fsl_unscale_args);
-    FSL_KERNEL(fold_gradient, fsl_optimizer_args);
-    FSL_KERNEL(update_weights, fsl_optimizer_args);
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): both arguments are parts of a declaration */
+#define FSL_KERNEL(name, args_type) bool (*name)(fsl_backend * be, const args_type *args, fsl_error *err);
+#include "backend/kernels.def"
 } fsl_kernels;
 
 /* An implementation puts this first in its own struct. */

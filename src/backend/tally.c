@@ -19,9 +19,13 @@ static size_t floats(int64_t rows, int64_t columns)
     return (size_t)rows * (size_t)columns * sizeof(float);
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a type */
+#define FSL_KERNEL(name, args_type) typedef args_type name##_args;
+#include "backend/kernels.def"
+
 /* Defines a kernel that moves `bytes`, which is an expression of its arguments `a`. */
-#define TALLY(name, args_type, bytes)                                                                        \
-    static bool name(fsl_backend *be, const args_type *a, fsl_error *err)                                    \
+#define TALLY(name, bytes)                                                                                   \
+    static bool name(fsl_backend *be, const name##_args *a, fsl_error *err)                                  \
     {                                                                                                        \
         (void)a, (void)err;                                                                                  \
         return count(be, bytes);                                                                             \
@@ -57,32 +61,33 @@ static size_t episode_bytes(const fsl_proto_args *a)
 }
 
 /* clang-format off */
-TALLY(unpack, fsl_unpack_args, unpacked_bytes(a))
-TALLY(transpose, fsl_unary_args, bytes_of(a->in, a->extent) + bytes_of(a->out, a->extent))
-TALLY(normalize, fsl_normalize_args,
+TALLY(unpack, unpacked_bytes(a))
+TALLY(transpose, bytes_of(a->in, a->extent) + bytes_of(a->out, a->extent))
+TALLY(normalize,
       bytes_of(a->x, a->extent) + bytes_of(a->residual, a->extent) + bytes_of(a->out, a->extent))
-TALLY(activation_grad, fsl_activation_grad_args,
+TALLY(activation_grad,
       bytes_of(a->grad, a->extent) + bytes_of(a->other_grad, a->extent) + bytes_of(a->y, a->extent) +
       bytes_of(a->out, a->extent))
-TALLY(add_moments, fsl_moments_args, bytes_of(a->x, a->extent))
-TALLY(finish_moments, fsl_finish_moments_args, 0)
-TALLY(add_norm_sums, fsl_norm_grad_args, bytes_of(a->grad, a->extent) + bytes_of(a->x, a->extent))
-TALLY(finish_norm_sums, fsl_finish_norm_sums_args, 0)
-TALLY(norm_grad, fsl_norm_grad_args,
+TALLY(add_moments, bytes_of(a->x, a->extent))
+TALLY(finish_moments, 0)
+TALLY(add_norm_sums, bytes_of(a->grad, a->extent) + bytes_of(a->x, a->extent))
+TALLY(finish_norm_sums, 0)
+TALLY(norm_grad,
       bytes_of(a->grad, a->extent) + bytes_of(a->x, a->extent) + bytes_of(a->out, a->extent))
-TALLY(max_pool, fsl_pool_args, bytes_of(a->x, pool_input(a)) + bytes_of(a->out, pool_output(a)))
-TALLY(max_pool_grad, fsl_pool_args,
+TALLY(max_pool, bytes_of(a->x, pool_input(a)) + bytes_of(a->out, pool_output(a)))
+TALLY(max_pool_grad,
       bytes_of(a->grad, pool_output(a)) + bytes_of(a->x, pool_input(a)) + bytes_of(a->out, pool_input(a)))
-TALLY(average_pool, fsl_unary_args, bytes_of(a->in, a->extent) + bytes_of(a->out, one_pixel(a->extent)))
-TALLY(average_pool_grad, fsl_unary_args, bytes_of(a->in, one_pixel(a->extent)) + bytes_of(a->out, a->extent))
-TALLY(conv_pack, fsl_conv_pack_args, 0)
-TALLY(conv_run, fsl_conv_args, 0)
-TALLY(proto_logits, fsl_proto_args, episode_bytes(a))
-TALLY(proto_grad, fsl_proto_args, episode_bytes(a) + floats(a->ways * a->shots + a->queries, a->width))
-TALLY(cross_entropy, fsl_cross_entropy_args, 2 * floats(a->rows, a->classes))
-TALLY(unscale_gradients, fsl_unscale_args, floats(2, a->count))
-TALLY(fold_gradient, fsl_optimizer_args, floats(2 + 2 * fsl_optimizer_slots(a->optimizer.kind), a->count))
-TALLY(update_weights, fsl_optimizer_args, floats(2 + fsl_optimizer_slots(a->optimizer.kind), a->count))
+TALLY(average_pool, bytes_of(a->in, a->extent) + bytes_of(a->out, one_pixel(a->extent)))
+TALLY(average_pool_grad, bytes_of(a->in, one_pixel(a->extent)) + bytes_of(a->out, a->extent))
+TALLY(conv_prepare, 0)
+TALLY(conv_finish, 0)
+TALLY(conv_run, 0)
+TALLY(proto_logits, episode_bytes(a))
+TALLY(proto_grad, episode_bytes(a) + floats(a->ways * a->shots + a->queries, a->width))
+TALLY(cross_entropy, 2 * floats(a->rows, a->classes))
+TALLY(unscale_gradients, floats(2, a->count))
+TALLY(fold_gradient, floats(2 + 2 * fsl_optimizer_slots(a->optimizer.kind), a->count))
+TALLY(update_weights, floats(2 + fsl_optimizer_slots(a->optimizer.kind), a->count))
 /* clang-format on */
 
 static bool copy(fsl_backend *be, const fsl_unary_args *a, fsl_error *err)
@@ -113,31 +118,8 @@ static bool fill(fsl_backend *be, void *to, uint8_t byte, size_t bytes, fsl_erro
 }
 
 static const fsl_kernels kernels = {
-    .unpack = unpack,
-    .copy = copy,
-    .transpose = transpose,
-    .normalize = normalize,
-    .activation_grad = activation_grad,
-    .add_moments = add_moments,
-    .finish_moments = finish_moments,
-    .add_norm_sums = add_norm_sums,
-    .finish_norm_sums = finish_norm_sums,
-    .norm_grad = norm_grad,
-    .max_pool = max_pool,
-    .max_pool_grad = max_pool_grad,
-    .average_pool = average_pool,
-    .average_pool_grad = average_pool_grad,
-    .conv_build = conv_build,
-    .conv_prepare = conv_pack,
-    .conv_run = conv_run,
-    .conv_finish = conv_pack,
-    .matmul = matmul,
-    .proto_logits = proto_logits,
-    .proto_grad = proto_grad,
-    .cross_entropy = cross_entropy,
-    .unscale_gradients = unscale_gradients,
-    .fold_gradient = fold_gradient,
-    .update_weights = update_weights,
+#define FSL_KERNEL(name, args_type) .name = (name),
+#include "backend/kernels.def"
 };
 
 void fsl_tally_init(fsl_tally *tally)

@@ -101,33 +101,9 @@ size_t fsl_cuda_sums_bytes(const fsl_costs *self, int channels);
 /* Leaves the totals in an accumulator's first 2 * channels doubles, and 0 in the rest. */
 bool fsl_cuda_collapse_sums(fsl_backend *be, void *sums, int channels, fsl_error *err);
 
-#define FSL_CUDA_KERNEL(name, args_type)                                                                     \
-    bool fsl_cuda_##name(fsl_backend *be, const args_type *args, fsl_error *err)
-
-FSL_CUDA_KERNEL(unpack, fsl_unpack_args);
-FSL_CUDA_KERNEL(copy, fsl_unary_args);
-FSL_CUDA_KERNEL(transpose, fsl_unary_args);
-FSL_CUDA_KERNEL(normalize, fsl_normalize_args);
-FSL_CUDA_KERNEL(activation_grad, fsl_activation_grad_args);
-FSL_CUDA_KERNEL(add_moments, fsl_moments_args);
-FSL_CUDA_KERNEL(finish_moments, fsl_finish_moments_args);
-FSL_CUDA_KERNEL(add_norm_sums, fsl_norm_grad_args);
-FSL_CUDA_KERNEL(finish_norm_sums, fsl_finish_norm_sums_args);
-FSL_CUDA_KERNEL(norm_grad, fsl_norm_grad_args);
-FSL_CUDA_KERNEL(max_pool, fsl_pool_args);
-FSL_CUDA_KERNEL(max_pool_grad, fsl_pool_args);
-FSL_CUDA_KERNEL(average_pool, fsl_unary_args);
-FSL_CUDA_KERNEL(average_pool_grad, fsl_unary_args);
-FSL_CUDA_KERNEL(conv_build, fsl_conv_problem);
-FSL_CUDA_KERNEL(conv_prepare, fsl_conv_pack_args);
-FSL_CUDA_KERNEL(conv_run, fsl_conv_args);
-FSL_CUDA_KERNEL(matmul, fsl_matmul_args);
-FSL_CUDA_KERNEL(proto_logits, fsl_proto_args);
-FSL_CUDA_KERNEL(proto_grad, fsl_proto_args);
-FSL_CUDA_KERNEL(cross_entropy, fsl_cross_entropy_args);
-FSL_CUDA_KERNEL(unscale_gradients, fsl_unscale_args);
-FSL_CUDA_KERNEL(fold_gradient, fsl_optimizer_args);
-FSL_CUDA_KERNEL(update_weights, fsl_optimizer_args);
+#define FSL_KERNEL(name, args_type)                                                                          \
+    bool fsl_cuda_##name(fsl_backend *be, const args_type *args, fsl_error *err);
+#include "backend/kernels.def"
 
 #ifdef __cplusplus
 }

@@ -12,32 +12,15 @@
 #include "base/units.h"
 #include "fingerprint_cuda.h"
 
-/* Weight gradients are summed in their plain layout, so conv_finish is never called. */
+bool fsl_cuda_conv_finish(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
+{
+    (void)be, (void)args;
+    return fsl_fail(err, "a GPU sums weight gradients in their plain layout and has nothing to finish");
+}
+
 static const fsl_kernels kernels = {
-    .unpack = fsl_cuda_unpack,
-    .copy = fsl_cuda_copy,
-    .transpose = fsl_cuda_transpose,
-    .normalize = fsl_cuda_normalize,
-    .activation_grad = fsl_cuda_activation_grad,
-    .add_moments = fsl_cuda_add_moments,
-    .finish_moments = fsl_cuda_finish_moments,
-    .add_norm_sums = fsl_cuda_add_norm_sums,
-    .finish_norm_sums = fsl_cuda_finish_norm_sums,
-    .norm_grad = fsl_cuda_norm_grad,
-    .max_pool = fsl_cuda_max_pool,
-    .max_pool_grad = fsl_cuda_max_pool_grad,
-    .average_pool = fsl_cuda_average_pool,
-    .average_pool_grad = fsl_cuda_average_pool_grad,
-    .conv_build = fsl_cuda_conv_build,
-    .conv_prepare = fsl_cuda_conv_prepare,
-    .conv_run = fsl_cuda_conv_run,
-    .matmul = fsl_cuda_matmul,
-    .proto_logits = fsl_cuda_proto_logits,
-    .proto_grad = fsl_cuda_proto_grad,
-    .cross_entropy = fsl_cuda_cross_entropy,
-    .unscale_gradients = fsl_cuda_unscale_gradients,
-    .fold_gradient = fsl_cuda_fold_gradient,
-    .update_weights = fsl_cuda_update_weights,
+#define FSL_KERNEL(name, args_type) .name = fsl_cuda_##name,
+#include "backend/kernels.def"
 };
 
 static double stream_seconds(const fsl_costs *self, size_t bytes)

@@ -6,31 +6,9 @@
 
 #include "backend/host.h"
 
-#define FSL_LOOP(name, args_type)                                                                            \
-    bool fsl_reference_##name(fsl_backend *be, const args_type *args, fsl_error *err)
-
-FSL_LOOP(unpack, fsl_unpack_args);
-FSL_LOOP(copy, fsl_unary_args);
-FSL_LOOP(transpose, fsl_unary_args);
-FSL_LOOP(normalize, fsl_normalize_args);
-FSL_LOOP(activation_grad, fsl_activation_grad_args);
-FSL_LOOP(add_moments, fsl_moments_args);
-FSL_LOOP(finish_moments, fsl_finish_moments_args);
-FSL_LOOP(add_norm_sums, fsl_norm_grad_args);
-FSL_LOOP(finish_norm_sums, fsl_finish_norm_sums_args);
-FSL_LOOP(norm_grad, fsl_norm_grad_args);
-FSL_LOOP(max_pool, fsl_pool_args);
-FSL_LOOP(max_pool_grad, fsl_pool_args);
-FSL_LOOP(average_pool, fsl_unary_args);
-FSL_LOOP(average_pool_grad, fsl_unary_args);
-FSL_LOOP(conv_run, fsl_conv_args);
-FSL_LOOP(matmul, fsl_matmul_args);
-FSL_LOOP(proto_logits, fsl_proto_args);
-FSL_LOOP(proto_grad, fsl_proto_args);
-FSL_LOOP(cross_entropy, fsl_cross_entropy_args);
-FSL_LOOP(unscale_gradients, fsl_unscale_args);
-FSL_LOOP(fold_gradient, fsl_optimizer_args);
-FSL_LOOP(update_weights, fsl_optimizer_args);
+#define FSL_KERNEL(name, args_type)                                                                          \
+    bool fsl_reference_##name(fsl_backend *be, const args_type *args, fsl_error *err);
+#include "backend/kernels.def"
 
 /* Element `i` of one image. */
 static inline float fsl_element(fsl_images images, int image, int64_t i)

@@ -29,44 +29,26 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
     return true;
 }
 
-static bool conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)
+bool fsl_reference_conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)
 {
     (void)be, (void)problem, (void)err;
     return true;
 }
 
-static bool conv_pack(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
+bool fsl_reference_conv_prepare(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
 {
     (void)be, (void)args;
     return fsl_fail(err, "the reference reads plain weights and has nothing to pack");
 }
 
+bool fsl_reference_conv_finish(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
+{
+    return fsl_reference_conv_prepare(be, args, err);
+}
+
 static const fsl_kernels kernels = {
-    .unpack = fsl_reference_unpack,
-    .copy = fsl_reference_copy,
-    .transpose = fsl_reference_transpose,
-    .normalize = fsl_reference_normalize,
-    .activation_grad = fsl_reference_activation_grad,
-    .add_moments = fsl_reference_add_moments,
-    .finish_moments = fsl_reference_finish_moments,
-    .add_norm_sums = fsl_reference_add_norm_sums,
-    .finish_norm_sums = fsl_reference_finish_norm_sums,
-    .norm_grad = fsl_reference_norm_grad,
-    .max_pool = fsl_reference_max_pool,
-    .max_pool_grad = fsl_reference_max_pool_grad,
-    .average_pool = fsl_reference_average_pool,
-    .average_pool_grad = fsl_reference_average_pool_grad,
-    .conv_build = conv_build,
-    .conv_prepare = conv_pack,
-    .conv_run = fsl_reference_conv_run,
-    .conv_finish = conv_pack,
-    .matmul = fsl_reference_matmul,
-    .proto_logits = fsl_reference_proto_logits,
-    .proto_grad = fsl_reference_proto_grad,
-    .cross_entropy = fsl_reference_cross_entropy,
-    .unscale_gradients = fsl_reference_unscale_gradients,
-    .fold_gradient = fsl_reference_fold_gradient,
-    .update_weights = fsl_reference_update_weights,
+#define FSL_KERNEL(name, args_type) .name = fsl_reference_##name,
+#include "backend/kernels.def"
 };
 
 bool fsl_reference_open(fsl_backend **out, fsl_error *err)

@@ -61,7 +61,7 @@ static void conv_cost(fsl_conv_cost *out, const fsl_conv_problem *problem, int t
     out->seconds += fsl_call_seconds(threads);
 }
 
-static bool conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)
+bool simd_conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)
 {
     conv_task task;
     return method_for(&task, problem, fsl_host_threads(be)) ||
@@ -69,7 +69,7 @@ static bool conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_err
                     algorithms[problem->algorithm].name);
 }
 
-static bool conv_pack(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
+bool simd_conv_prepare(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
 {
     (void)err;
     conv_task task;
@@ -79,7 +79,7 @@ static bool conv_pack(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error
     return true;
 }
 
-static bool conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
+bool simd_conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
 {
     (void)err;
     conv_task task;
@@ -91,37 +91,22 @@ static bool conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
     return true;
 }
 
+/* A weight gradient's method packs the other way round. */
+#define simd_conv_finish simd_conv_prepare
+
+/* These have too little work to vectorise. */
+#define simd_finish_moments fsl_reference_finish_moments
+#define simd_finish_norm_sums fsl_reference_finish_norm_sums
+#define simd_proto_logits fsl_reference_proto_logits
+#define simd_proto_grad fsl_reference_proto_grad
+#define simd_cross_entropy fsl_reference_cross_entropy
+#define simd_unscale_gradients fsl_reference_unscale_gradients
+
 extern const fsl_simd simd_table SIMD_SYMBOL(table);
 
 const fsl_simd simd_table = {
-    .kernels =
-        {
-            .unpack = simd_unpack,
-            .copy = simd_copy,
-            .transpose = simd_transpose,
-            .normalize = simd_normalize,
-            .activation_grad = simd_activation_grad,
-            .add_moments = simd_add_moments,
-            .finish_moments = fsl_reference_finish_moments,
-            .add_norm_sums = simd_add_norm_sums,
-            .finish_norm_sums = fsl_reference_finish_norm_sums,
-            .norm_grad = simd_norm_grad,
-            .max_pool = simd_max_pool,
-            .max_pool_grad = simd_max_pool_grad,
-            .average_pool = simd_average_pool,
-            .average_pool_grad = simd_average_pool_grad,
-            .conv_build = conv_build,
-            .conv_prepare = conv_pack,
-            .conv_run = conv_run,
-            .conv_finish = conv_pack,
-            .matmul = simd_matmul,
-            .proto_logits = fsl_reference_proto_logits,
-            .proto_grad = fsl_reference_proto_grad,
-            .cross_entropy = fsl_reference_cross_entropy,
-            .unscale_gradients = fsl_reference_unscale_gradients,
-            .fold_gradient = simd_fold_gradient,
-            .update_weights = simd_update_weights,
-        },
+#define FSL_KERNEL(name, args_type) .kernels.name = simd_##name,
+#include "backend/kernels.def"
     .conv_algorithms = FSL_COUNT(algorithms),
     .conv_cost = conv_cost,
 };
