@@ -64,6 +64,18 @@ typedef struct {
     bool tensor_cores;
 } fsl_conv_cost;
 
+/* One call of attention, or of its gradient. */
+typedef struct {
+    int images, tokens, heads, head_width;
+    fsl_precision precision;
+    bool backward;
+} fsl_attention_problem;
+
+typedef struct {
+    size_t workspace_bytes;
+    double seconds; /* the cost of its calls included */
+} fsl_call_cost;
+
 /* What joins a device to another process's. */
 typedef struct {
     double hop_seconds, bytes_per_second;
@@ -104,6 +116,8 @@ struct fsl_costs {
     size_t joining_bytes; /* that fsl_backend.join takes outside the arena */
 
     bool (*conv)(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err);
+
+    fsl_call_cost (*attention)(const fsl_costs *self, const fsl_attention_problem *problem);
 
     /* The size of an accumulator of add_moments or add_norm_sums. */
     size_t (*sums_bytes)(const fsl_costs *self, int channels);

@@ -68,7 +68,8 @@ typedef struct {
 
 /* copy: out = in. transpose: each image, [pixels][channels], becomes [channels][pixels].
  * average_pool: out[c] = the mean of in[pixel][c]. average_pool_grad: out[pixel][c] = in[c] / pixels.
- * Either of the two may be float32 while the other has 16 bits, since the features are always float32. */
+ * Either of the two may be float32 while the other has 16 bits, since the features are always float32.
+ * For a copy, `in` may have a stride of 0, which repeats one image, or be absent, which gives zeros. */
 typedef struct {
     fsl_extent extent;
     fsl_images out, in;
@@ -114,7 +115,7 @@ typedef struct {
 /* BatchNorm's backward pass, in which g is `grad`, or if `masked`,
  * grad * (fma(x, scale, shift) > 0 ? 1 : slope).
  * add_norm_sums adds g and g * xhat into `sums` (as in fsl_moments_args). For a bias, `x` and
- * `coefficients` are absent and only g is summed.
+ * `coefficients` are absent and only g is summed. For a scale only `coefficients` are, and xhat is x.
  * norm_grad: out = scale * (g - mean_grad - xhat * mean_grad_xhat). `out` may be `grad` or `x`. */
 typedef struct {
     fsl_extent extent;
@@ -134,13 +135,53 @@ typedef struct {
     float *coefficients, *gamma_grad, *beta_grad;
 } fsl_finish_norm_sums_args;
 
-/* max_pool: out = the largest x of each window; padding never wins and a NaN does.
- * max_pool_grad: out, shaped as x, gets each window's `grad` at its first largest x in row order. */
+/* A window's winner is its first largest x in row order; padding never wins and a NaN does. With `gamma` it
+ * is the largest of x * sign(gamma[c]): the x that would be largest after a BatchNorm with that scale and a
+ * ReLU, which can then be applied to the winners alone. max_pool: out = each window's winning x.
+ * max_pool_grad: out, shaped as x, gets each window's `grad` at its winner. With `coefficients`, which come
+ * only with `gamma`, that sum is rounded and goes on through norm_grad, with the last three fields as in
+ * fsl_norm_grad_args. */
 typedef struct {
     fsl_window window;
     int images;
     fsl_images out, x, grad;
+    const float *gamma;
+    const float *coefficients;
+    bool masked;
+    float slope;
 } fsl_pool_args;
+
+/* LayerNorm over each pixel's channels, in which xhat = (x - mean) / sqrt(biased variance + epsilon). Each
+ * kernel finds those two again from x. The variance must survive a mean 1000 deviations from 0.
+ * layer_norm: out = xhat * gamma + beta. `out` may be `x`.
+ * layer_norm_grad: out = the gradient of x from `grad`; that is rounded and added to `other_grad`, if there
+ * is one. `out` may be any of the three. add_layer_norm_sums: adds grad and grad * xhat into `sums`, as
+ * add_norm_sums does. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out, x, grad, other_grad;
+    const float *gamma, *beta;
+    float epsilon;
+    void *sums;
+} fsl_layer_norm_args;
+
+/* gelu: out = x * (1 + erf(x / sqrt(2))) / 2. gelu_grad: out = grad * its derivative at x.
+ * `out` may be `x` or `grad`. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out, x, grad;
+} fsl_gelu_args;
+
+/* An image of `qkv` is [tokens][3][heads][head_width], and one of `y` or `grad` is
+ * [tokens][heads][head_width]. attention: for each head, y = softmax(q k^T / sqrt(head_width)) v.
+ * attention_grad: `qkv_grad` from `grad`, `qkv` and the `y` that attention gave; it finds the scores again.
+ * A device may round the scores, and what it derives from them, to the problem's precision. An image's bits
+ * depend on the others in the call only where fsl_costs.bits_depend_on_call_size. */
+typedef struct {
+    fsl_attention_problem problem;
+    fsl_images qkv, y, grad, qkv_grad;
+    void *workspace; /* as fsl_costs.attention states */
+} fsl_attention_args;
 
 /* conv_prepare: `packed` from the plain weights. conv_finish: the plain gradient from `packed`.
  * `problem.images` is one of the sizes that was built. */
@@ -216,6 +257,7 @@ typedef struct {
     fsl_score *score;
     float label_smoothing;
     const float *loss_scale; /* in the arena, so that a recorded step sees it change */
+    int rows_elsewhere;      /* of the same batch, which the gradient's mean is over too */
 } fsl_cross_entropy_args;
 
 /* Divides the gradients by *loss_scale, a power of two, and sets score->overflowed if any is not finite. */
@@ -225,6 +267,17 @@ typedef struct {
     const float *loss_scale;
     fsl_score *score;
 } fsl_unscale_args;
+
+enum { FSL_CLIP_WORKSPACE_BYTES = 8192 };
+
+/* As clip_grad_norm_: multiplies the gradients by min(1, max_norm / (their norm + 1e-6)). The squares are
+ * summed in float64. */
+typedef struct {
+    int64_t count;
+    float *gradients;
+    float max_norm;
+    void *workspace; /* FSL_CLIP_WORKSPACE_BYTES */
+} fsl_clip_args;
 
 typedef enum { FSL_OPTIMIZER_SGD, FSL_OPTIMIZER_ADAM, FSL_OPTIMIZER_ADAMW } fsl_optimizer_kind;
 
