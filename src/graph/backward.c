@@ -111,12 +111,20 @@ static void normalize_rule(derivation *d, int index)
     else if (has_trained_parameter(d->step->graph, node->norm))
         fsl_step_append(d->step, back);
     back.kind = FSL_NODE_NORM_GRAD;
+    if (fsl_node_follows_its_pool(d->step, node)) {
+        /* The sums needed only the winners, but every value had a part in the statistics. */
+        const fsl_node *pool = &d->step->nodes[x];
+        back.kind = FSL_NODE_MAX_POOL_GRAD;
+        back.layer = pool->layer;
+        back.inputs[1] = x = pool->inputs[0];
+        back.shape = d->step->nodes[x].shape;
+    }
     if (is_wanted(d, x)) add_term(d, x, fsl_step_append(d->step, back));
 }
 
 static void max_pool_rule(derivation *d, int index)
 {
-    pass_back(d, index, FSL_NODE_MAX_POOL_GRAD, true);
+    if (d->step->nodes[index].norm == FSL_NONE) pass_back(d, index, FSL_NODE_MAX_POOL_GRAD, true);
 }
 
 static void average_pool_rule(derivation *d, int index)
@@ -149,6 +157,7 @@ static void mark_forward_node(derivation *d, int index)
     adjoint *own = &d->adjoints[index];
     *own = (adjoint){.terms = {FSL_NONE, FSL_NONE}};
     own->wanted =
+        node->kind != FSL_NODE_MAX_POOL &&
         has_trained_parameter(d->step->graph, node->kind == FSL_NODE_CONV ? node->layer : node->norm);
     for (int i = 0; i < FSL_NODE_INPUTS; i++) {
         if (node->inputs[i] == FSL_NONE) continue;

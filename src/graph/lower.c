@@ -1,5 +1,6 @@
 /* Layers to nodes. A BatchNorm, an add and a ReLU in a row become one node if nothing else reads the
- * values between them, so such a node is held back until its reader is known. */
+ * values between them, and a max-pool may go ahead of it, so such a node is held back until its reader is
+ * known. */
 #include "graph/lower.h"
 
 #include "base/alloc.h"
@@ -50,7 +51,7 @@ static fsl_node lower_add(lowering *l, int index, const fsl_layer *layer)
 {
     for (int side = 0; side < 2; side++) {
         fsl_node node = l->layers[layer->inputs[side]].held;
-        if (is_held(l, layer->inputs[side]) && node.inputs[1] == FSL_NONE) {
+        if (is_held(l, layer->inputs[side]) && !node.activates && node.inputs[1] == FSL_NONE) {
             node.inputs[1] = value_of(l, layer->inputs[1 - side]);
             return node;
         }
@@ -63,10 +64,28 @@ static fsl_node lower_add(lowering *l, int index, const fsl_layer *layer)
 static fsl_node lower_relu(lowering *l, int index, const fsl_layer *layer)
 {
     int input = layer->inputs[0];
-    fsl_node node = is_held(l, input) ? l->layers[input].held : apply(l, FSL_NODE_NORMALIZE, index, input);
+    fsl_node node = is_held(l, input) && !l->layers[input].held.activates
+                        ? l->layers[input].held
+                        : apply(l, FSL_NODE_NORMALIZE, index, input);
     node.activates = true;
     node.slope = layer->slope;
     return node;
+}
+
+/* BatchNorm and ReLU keep the order of a channel's values, or reverse it if the scale is negative. So the
+ * pool can go first, and they are then applied to its winners alone: in a ResNet's stem, a quarter of the
+ * values. */
+static fsl_node lower_max_pool(lowering *l, int index, const fsl_layer *layer)
+{
+    int input = layer->inputs[0];
+    fsl_node map = l->layers[input].held;
+    if (!is_held(l, input) || map.norm == FSL_NONE || map.inputs[1] != FSL_NONE)
+        return apply(l, FSL_NODE_MAX_POOL, index, input);
+    fsl_node pool = fsl_node_make(FSL_NODE_MAX_POOL, index, layer->shape, map.inputs[0], FSL_NONE);
+    pool.norm = map.norm;
+    map.inputs[0] = fsl_step_append(l->step, pool);
+    map.shape = layer->shape;
+    return map;
 }
 
 static fsl_node lower_layer(lowering *l, int index)
@@ -77,7 +96,7 @@ static fsl_node lower_layer(lowering *l, int index)
     case FSL_OP_BATCH_NORM: return lower_batch_norm(l, index, layer);
     case FSL_OP_RELU: return lower_relu(l, index, layer);
     case FSL_OP_ADD: return lower_add(l, index, layer);
-    case FSL_OP_MAX_POOL: return apply(l, FSL_NODE_MAX_POOL, index, layer->inputs[0]);
+    case FSL_OP_MAX_POOL: return lower_max_pool(l, index, layer);
     case FSL_OP_AVERAGE_POOL: return apply(l, FSL_NODE_AVERAGE_POOL, index, layer->inputs[0]);
     case FSL_OP_FLATTEN: return apply(l, FSL_NODE_FLATTEN, index, layer->inputs[0]);
     case FSL_OP_INPUT:
@@ -111,8 +130,8 @@ bool fsl_step_lower(fsl_step *step, fsl_error *err)
     for (int i = 0; i < graph->layer_count; i++) {
         fsl_node node = lower_layer(&l, i);
         node.layer = i;
-        bool hold =
-            step->fused && node.kind == FSL_NODE_NORMALIZE && !node.activates && l.layers[i].readers == 1;
+        bool hold = step->fused && node.kind == FSL_NODE_NORMALIZE &&
+                    !fsl_node_follows_its_pool(step, &node) && l.layers[i].readers == 1;
         l.layers[i].held = node;
         l.layers[i].node = hold ? FSL_NONE : fsl_step_append(step, node);
     }

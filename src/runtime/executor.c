@@ -184,12 +184,16 @@ static bool max_pool(const call *c)
 {
     fsl_pool_args args = {
         .window = fsl_layer_window(c->graph, c->node->layer), .images = c->images, .out = output(c)};
+    if (c->node->norm != FSL_NONE) args.gamma = layer_parameter(c->arena, c->node->norm, FSL_ROLE_WEIGHT);
     if (c->node->kind == FSL_NODE_MAX_POOL) {
         args.x = input(c, 0);
         return KERNEL(c, max_pool, &args);
     }
     args.grad = input(c, 0);
     args.x = input(c, 1);
+    args.coefficients = coefficients(c->arena, c->node->norm);
+    args.masked = c->node->activates;
+    args.slope = c->node->slope;
     return KERNEL(c, max_pool_grad, &args);
 }
 
@@ -288,10 +292,11 @@ static bool finish_sums(const call *c)
 {
     const int *parameters = c->graph->layers[c->node->layer].parameters;
     bool is_norm = c->node->kind == FSL_NODE_NORM_SUMS;
-    fsl_finish_norm_sums_args args = {.channels = c->node->shape.channels,
-                                      .count = values_per_channel(c->arena, c->node->shape),
-                                      .sums = scratch(c, c->instruction->state),
-                                      .beta_grad = scratch(c, c->instruction->workspace)};
+    fsl_finish_norm_sums_args args = {
+        .channels = c->node->shape.channels,
+        .count = values_per_channel(c->arena, c->graph->layers[c->node->layer].shape),
+        .sums = scratch(c, c->instruction->state),
+        .beta_grad = scratch(c, c->instruction->workspace)};
     if (is_norm) args.gamma_grad = args.beta_grad + fsl_channel_gradient_bytes(c->node) / sizeof(float);
     if (!c->program->step->running_statistics) args.coefficients = coefficients(c->arena, c->node->norm);
     return KERNEL(c, finish_norm_sums, &args) &&

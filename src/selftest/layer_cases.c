@@ -183,7 +183,8 @@ static const fsl_window pools[] = {
 
 enum { POOL_SHAPES = FSL_COUNT(pools) - 1 }; /* the last is large */
 
-enum { POOL_DISTINCT, POOL_TIED, POOL_NEGATIVE, POOL_NAN };
+/* The forms from POOL_NORMALIZED to POOL_NORMALIZED_TIED have scales of either sign and of 0. */
+enum { POOL_DISTINCT, POOL_TIED, POOL_NEGATIVE, POOL_NORMALIZED, POOL_NORMALIZED_TIED, POOL_NAN };
 
 static fsl_pool_args pool_args(fsl_trial *trial, const fsl_case *a_case)
 {
@@ -192,10 +193,12 @@ static fsl_pool_args pool_args(fsl_trial *trial, const fsl_case *a_case)
                     w.in_channels, w.kernel, w.stride, a_case->form);
     trial->strided = (a_case->form + a_case->shape) % 2;
     fsl_trial_values values = {-2, a_case->form == POOL_NEGATIVE ? -1 : 2,
-                               .whole = a_case->form == POOL_TIED};
+                               .whole = a_case->form == POOL_TIED || a_case->form == POOL_NORMALIZED_TIED};
     fsl_pool_args args = {.window = w, .images = 3};
     args.x =
         fsl_trial_input(trial, "x", args.images, (int64_t)w.in_height * w.in_width * w.in_channels, values);
+    if (a_case->form == POOL_NORMALIZED || a_case->form == POOL_NORMALIZED_TIED)
+        args.gamma = fsl_trial_float_input(trial, "gamma", 1, w.in_channels, FSL_WHOLE_BETWEEN(-2, 3)).data;
     return args;
 }
 
@@ -216,8 +219,15 @@ static void play_max_pool(fsl_trial *trial, const void *spec)
 
 static void play_max_pool_grad(fsl_trial *trial, const void *spec)
 {
-    fsl_pool_args args = pool_args(trial, spec);
+    const fsl_case *a_case = spec;
+    fsl_pool_args args = pool_args(trial, a_case);
     const fsl_window *w = &args.window;
+    if (args.gamma) {
+        int64_t count = (int64_t)FSL_NORM_ROWS * w->in_channels;
+        args.coefficients = fsl_trial_float_input(trial, "coefficients", 1, count, FSL_SIGNED).data;
+        args.masked = a_case->shape % 3 > 0;
+        args.slope = a_case->form == POOL_NORMALIZED ? 0 : 0.1F;
+    }
     args.grad = fsl_trial_input(trial, "grad", args.images, pooled_elements(w), FSL_SIGNED);
     args.out =
         fsl_trial_output(trial, "out", args.images, (int64_t)w->in_height * w->in_width * w->in_channels);
@@ -232,7 +242,7 @@ const fsl_check fsl_layer_checks[] = {
     {"normalize", play_normalize, FSL_CASE_EXTENTS, FSL_COUNT(normalize_forms), 2e-6, 1},
     {"activation_grad", play_activation_grad, FSL_CASE_EXTENTS, 7, 2e-6, 1},
     {"max_pool", play_max_pool, POOL_SHAPES, POOL_NAN + 1, 0, 1},
-    {"max_pool_grad", play_max_pool_grad, POOL_SHAPES, POOL_NEGATIVE + 1, 2e-6, 1},
+    {"max_pool_grad", play_max_pool_grad, POOL_SHAPES, POOL_NAN, 2e-6, 1},
     {"average_pool", play_average_pool, FSL_CASE_EXTENTS, UNARY_FORMS, 2e-6, 0},
     {"average_pool_grad", play_average_pool_grad, FSL_CASE_EXTENTS, UNARY_FORMS, 2e-6, 0},
     {0},

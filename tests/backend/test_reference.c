@@ -154,7 +154,8 @@ TEST(pools)
     randomize();
     for (int i = 0; i < MOST; i++)
         t.in[i] = (float)(i * 77 % MOST) / 128; /* no two are within a step of each other */
-    CALL(max_pool_grad, fsl_pool_args, window, IMAGES, images(t.in_grad), images(t.in), images(t.out_grad));
+    CALL(max_pool_grad, fsl_pool_args, window, IMAGES, images(t.in_grad), images(t.in),
+         .grad = images(t.out_grad));
     require_gradient("max", max_pool, t.in, t.in_grad, IMAGES * IMAGE);
     randomize();
     CALL(average_pool_grad, fsl_unary_args, extent, images(t.in_grad), images(t.out_grad));
@@ -177,7 +178,7 @@ static void score_episode(void)
     fsl_score score;
     REQUIRE_OK(be->kernels->proto_logits(be, &episode, &err));
     CALL(cross_entropy, fsl_cross_entropy_args, QUERIES, WAYS, logits, labels, rows, &score, label_smoothing,
-         NULL);
+         .loss_scale = NULL);
     t.out[0] = score.loss;
 }
 
@@ -201,7 +202,7 @@ TEST(a_smoothed_and_scaled_loss_by_hand)
     const float loss_scale = 8;
     fsl_score score = {.overflowed = 1};
     CALL(cross_entropy, fsl_cross_entropy_args, 1, 2, row, (int32_t[]){1}, scratch, &score, 0.2F,
-         &loss_scale);
+         .loss_scale = &loss_scale);
     REQUIRE(fabs(score.loss + 0.1 * log(0.25) + 0.9 * log(0.75)) < 1e-6, "the loss is %g", score.loss);
     REQUIRE(fabs(row[0] - 8 * 0.15) < 1e-5 && fabs(row[1] + 8 * 0.15) < 1e-5, "%g and %g", row[0], row[1]);
     CALL(unscale_gradients, fsl_unscale_args, 2, row, &loss_scale, &score);
@@ -221,7 +222,7 @@ TEST(overlapping_windows_are_summed_before_they_are_rounded)
         fsl_precision_store(FSL_BFLOAT16, grad, i, grads[i]);
     }
     CALL(max_pool_grad, fsl_pool_args, {1, 3, 1, 1, 3, 1, 3, 1, 1}, 1, {out, 3, FSL_BFLOAT16},
-         {x, 3, FSL_BFLOAT16}, {grad, 3, FSL_BFLOAT16});
+         {x, 3, FSL_BFLOAT16}, .grad = {grad, 3, FSL_BFLOAT16});
     float won = fsl_precision_load(FSL_BFLOAT16, out, 1);
     REQUIRE(won == 258 && out[0] == 0 && out[2] == 0, "the winner got %g", won);
 }

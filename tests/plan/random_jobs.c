@@ -75,7 +75,9 @@ static char *sketch_model(sketch *s)
     for (int stages = between(s, 1, 3); stages > 0; stages--) {
         s->shape.channels = between(s, 2, 7);
         last = add_tangle(s, add_conv(s, last, s->shape.channels, between(s, 0, 3) ? 1 : 2));
-        if (between(s, 0, 2) == 0) last = add(s, last, "op: max_pool, kernel: 3, stride: 2, padding: 1");
+        if (between(s, 0, 2) > 0) continue;
+        if (between(s, 0, 1)) last = add_elementwise(s, last);
+        last = add(s, last, "op: max_pool, kernel: 3, stride: 2, padding: 1");
     }
     last = add(s, last, between(s, 0, 1) ? "op: average_pool" : "op: flatten");
     if (between(s, 0, 3) == 0) add_conv(s, last, between(s, 3, 9), 1);

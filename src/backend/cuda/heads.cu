@@ -168,8 +168,8 @@ KERNEL(four_blocks) score_rows(fsl_cross_entropy_args args)
 
         for (int i = team_member(); i < classes; i += team_threads) {
             float target = (i == label ? label_share : 0) + even_share;
-            logits[i] =
-                (expf(logits[i] - best.logit) / sum - target) / static_cast<float>(args.rows) * loss_scale;
+            logits[i] = (expf(logits[i] - best.logit) / sum - target) /
+                        static_cast<float>(args.rows + args.rows_elsewhere) * loss_scale;
         }
         if (!active || team_member() != 0) return;
         float smoothed = even_share > 0 ? even_share * gaps : 0;

@@ -10,8 +10,9 @@ constexpr int block_threads = 256;
  * than the grid assumes, the rest would run afterwards on a mostly idle card. So a kernel states how many
  * of its blocks share a multiprocessor, and the compiler keeps its registers to that. */
 enum occupancy {
-    four_blocks = 4, /* 64 registers a thread, and as many threads as Turing holds */
-    two_blocks = 2,  /* 128 registers */
+    four_blocks = 4,  /* 64 registers a thread, and as many threads as Turing holds */
+    three_blocks = 3, /* 80 registers */
+    two_blocks = 2,   /* 128 registers */
 };
 
 #define KERNEL(blocks) __global__ void __launch_bounds__(block_threads, blocks)

@@ -4,8 +4,17 @@
 namespace
 {
 
-/* For each channel of one window: its first largest value, or its first NaN, and that value's tap. Taps are
- * counted in row order through the whole window, padding included. */
+/* What x is multiplied by before it is compared. -1, 0 and 1 are exact in every precision. */
+template <typename V> __device__ V signs_of(const fsl_pool_args &args, int channel)
+{
+    floats<V::width> signs = load_channels<V::width>(args.gamma, channel, 1);
+    for (int i = 0; i < V::width; i++)
+        signs[i] = static_cast<float>((signs[i] > 0) - (signs[i] < 0));
+    return narrow<V>(signs);
+}
+
+/* For each channel of one window: its first largest x * sign, or its first NaN, and that value's tap. Taps
+ * are counted in row order through the whole window, padding included. */
 template <int W> struct winners {
     floats<W> value;
     int tap[W];
@@ -13,7 +22,7 @@ template <int W> struct winners {
 
 /* `first` is the offset of the thread's channels in its image's first pixel. */
 template <typename V>
-__device__ winners<V::width> find_winners(const fsl_pool_args &args, int64_t first, int out_row,
+__device__ winners<V::width> find_winners(const fsl_pool_args &args, V signs, int64_t first, int out_row,
                                           int out_column)
 {
     constexpr int loads_at_once = 3; /* a row of the usual window */
@@ -38,8 +47,10 @@ __device__ winners<V::width> find_winners(const fsl_pool_args &args, int64_t fir
             }
             for (int n = 0; n < loads_at_once; n++) {
                 floats<V::width> x = widen(loaded[n]);
+                floats<V::width> sign = widen(signs);
                 int tap = (row - top) * window.kernel + column + n - left;
                 for (int i = 0; i < V::width; i++) {
+                    x[i] *= sign[i];
                     /* With && the compiler branches for each channel, and the threads go separate ways. */
                     bool wins = !(x[i] <= best.value[i]) & !isnan(best.value[i]);
                     best.value[i] = wins ? x[i] : best.value[i];
@@ -50,13 +61,47 @@ __device__ winners<V::width> find_winners(const fsl_pool_args &args, int64_t fir
     return best;
 }
 
-template <typename V> KERNEL(four_blocks) max_pool(fsl_pool_args args, tiling tiles)
+template <typename V> KERNEL(three_blocks) max_pool(fsl_pool_args args, tiling tiles)
 {
-    int width = args.window.out_width;
-    for (cursor at(tiles); at.valid(); at.advance()) {
-        auto best = find_winners<V>(args, at.offset(args.x, 0), at.pixel / width, at.pixel % width);
-        at.write(args.out, narrow<V>(best.value));
+    const fsl_window &window = args.window;
+    cursor at(tiles);
+    if (!at.valid()) return;
+    V signs = signs_of<V>(args, at.channel);
+    for (; at.valid(); at.advance()) {
+        int row = at.pixel / window.out_width;
+        int column = at.pixel % window.out_width;
+        floats<V::width> best = find_winners(args, signs, at.offset(args.x, 0), row, column).value;
+        int corner = FSL_MAX(row * window.stride - window.padding, 0) * window.in_width +
+                     FSL_MAX(column * window.stride - window.padding, 0);
+        floats<V::width> first = widen(load<V>(args.x.data, at.offset(args.x, corner)));
+        floats<V::width> sign = widen(signs);
+        /* With a sign of 0 all tie and the first wins; `best` is then 0, or a NaN that must show. */
+        for (int i = 0; i < V::width; i++)
+            best[i] = sign[i] == 0 ? first[i] + best[i] : best[i] * sign[i];
+        at.write(args.out, narrow<V>(best));
     }
+}
+
+/* An input pixel's result from the sum of the gradients that it won. `x_offset` is its place in x. The
+ * coefficients are read anew from the cache, since there are no registers to keep them in. */
+template <typename V>
+__device__ V finished(const fsl_pool_args &args, floats<V::width> total, int64_t x_offset, int channel)
+{
+    if (!args.coefficients) return narrow<V>(total);
+    floats<V::width> grad = widen(narrow<V>(total));
+    floats<V::width> x = widen(load<V>(args.x.data, x_offset));
+    float slope = args.masked ? args.slope : 1;
+    for (int i = 0; i < V::width; i++) {
+        auto coefficient = [&](int row) {
+            return args.coefficients[row * args.window.in_channels + channel + i];
+        };
+        float scale = coefficient(FSL_NORM_SCALE);
+        float masked = fmaf(x[i], scale, coefficient(FSL_NORM_SHIFT)) > 0 ? grad[i] : grad[i] * slope;
+        float tilt = coefficient(FSL_NORM_INV_STD) * coefficient(FSL_NORM_MEAN_GRAD_XHAT);
+        grad[i] =
+            scale * fmaf(coefficient(FSL_NORM_MEAN) - x[i], tilt, masked - coefficient(FSL_NORM_MEAN_GRAD));
+    }
+    return narrow<V>(grad);
 }
 
 struct span {
@@ -84,8 +129,7 @@ __device__ int tap_of(const fsl_window &window, int out_row, int out_column, int
 constexpr int patch_lanes = 8; /* vectors of channels: a line of the cache */
 constexpr int patch_places = block_threads / patch_lanes;
 constexpr int largest_patch_side = 16;
-constexpr int most_windows_across =
-    9; /* as 3x3 windows of stride 2 need; four blocks then fit Turing's 64 KB */
+constexpr int most_windows_across = 9; /* as 3x3 windows of stride 2 need */
 
 struct patching {
     int side;
@@ -127,10 +171,11 @@ __device__ void find_patch_winners(patch_windows<V> &found, const fsl_pool_args 
     unsigned lane = threadIdx.x % patch_lanes;
     int across = FSL_MAX(own.columns.end - own.columns.begin, 0);
     int count = (own.rows.end - own.rows.begin) * across;
+    V signs = signs_of<V>(args, own.channel);
     for (int index = static_cast<int>(threadIdx.x) / patch_lanes; index < count; index += patch_places) {
         int row = own.rows.begin + index / across;
         int column = own.columns.begin + index % across;
-        auto best = find_winners<V>(args, own.image * args.x.stride + own.channel, row, column);
+        auto best = find_winners(args, signs, own.image * args.x.stride + own.channel, row, column);
         packed<uint8_t, V::width> taps;
         for (int i = 0; i < V::width; i++)
             taps[i] = static_cast<uint8_t>(best.tap[i]);
@@ -166,13 +211,13 @@ __device__ void gather_patch(const patch_windows<V> &found, const fsl_pool_args 
                 for (int i = 0; i < V::width; i++)
                     if (taps[i] == tap) total[i] += grad[i];
             }
-        int pixel = row * window.in_width + column;
-        store(args.out.data, own.image * args.out.stride + (pixel * window.in_channels + own.channel),
-              narrow<V>(total));
+        int offset = (row * window.in_width + column) * window.in_channels + own.channel;
+        store(args.out.data, own.image * args.out.stride + offset,
+              finished<V>(args, total, own.image * args.x.stride + offset, own.channel));
     }
 }
 
-template <typename V> KERNEL(four_blocks) max_pool_grad(fsl_pool_args args, patching patches)
+template <typename V> KERNEL(three_blocks) max_pool_grad(fsl_pool_args args, patching patches)
 {
     __shared__ patch_windows<V> found;
     for (int64_t index = blockIdx.x; index < patches.count; index += gridDim.x) {
@@ -196,15 +241,16 @@ KERNEL(four_blocks) max_pool_grad_by_pixel(fsl_pool_args args, tiling tiles)
             int column = at.pixel % window.in_width;
             span rows = covering_windows(window, row, row, window.out_height);
             span columns = covering_windows(window, column, column, window.out_width);
+            V signs = signs_of<V>(args, at.channel);
             floats<1> total = {};
             for (int out_row = rows.begin; out_row < rows.end; out_row++)
                 for (int out_column = columns.begin; out_column < columns.end; out_column++) {
-                    int winner = find_winners<V>(args, at.offset(args.x, 0), out_row, out_column).tap[0];
+                    int winner = find_winners(args, signs, at.offset(args.x, 0), out_row, out_column).tap[0];
                     int64_t offset = at.offset(args.grad, out_row * window.out_width + out_column);
                     if (winner == tap_of(window, out_row, out_column, row, column))
                         total[0] += widen(load<V>(args.grad.data, offset))[0];
                 }
-            at.write(args.out, narrow<V>(total));
+            at.write(args.out, finished<V>(args, total, at.offset(args.x, at.pixel), at.channel));
         }
     });
 }
@@ -224,7 +270,7 @@ bool fsl_cuda_max_pool(fsl_backend *be, const fsl_pool_args *args, fsl_error *er
     const fsl_window &window = args->window;
     return launch_per_pixel(be, "max_pool", err, EACH_VECTOR_TYPE(max_pool), *args,
                             {args->images, window.out_height * window.out_width, window.in_channels},
-                            {args->out, args->x});
+                            {args->out, args->x}, three_blocks);
 }
 
 bool fsl_cuda_max_pool_grad(fsl_backend *be, const fsl_pool_args *args, fsl_error *err)
@@ -242,6 +288,7 @@ bool fsl_cuda_max_pool_grad(fsl_backend *be, const fsl_pool_args *args, fsl_erro
     int channel_blocks = FSL_CEIL_DIV(window.in_channels / width, patch_lanes);
     patching patches = {side, down, across, channel_blocks,
                         static_cast<int64_t>(args->images) * down * across * channel_blocks};
-    return launch(be, "max_pool_grad", err, blocks_for(be, patches.count, 1),
+    return launch(be, "max_pool_grad", err,
+                  static_cast<unsigned>(FSL_MIN(patches.count, full_grid(be, three_blocks))),
                   kernels[args->out.precision][width > 1], *args, patches);
 }

@@ -160,7 +160,8 @@ bool fsl_reference_cross_entropy(fsl_backend *be, const fsl_cross_entropy_args *
         correct += best == label;
         for (int c = 0; c < args->classes; c++) {
             double target = (1 - smoothing) * (c == label) + smoothing / args->classes;
-            logits[c] = (float)((exp(logits[c] - largest) / sum - target) / args->rows * loss_scale);
+            logits[c] = (float)((exp(logits[c] - largest) / sum - target) /
+                                (args->rows + args->rows_elsewhere) * loss_scale);
         }
     }
     *args->score = (fsl_score){.loss = (float)(loss / args->rows), .correct = (float)correct};

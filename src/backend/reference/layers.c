@@ -63,11 +63,11 @@ static int64_t pool_winner(const fsl_pool_args *args, int n, int out_row, int ou
     int top = out_row * w->stride - w->padding;
     int left = out_column * w->stride - w->padding;
     int64_t winner = -1;
-    float best = 0;
+    float best = 0, sign = args->gamma ? (float)((args->gamma[c] > 0) - (args->gamma[c] < 0)) : 1;
     for (int row = FSL_MAX(top, 0); row < FSL_MIN(top + w->kernel, w->in_height); row++)
         for (int column = FSL_MAX(left, 0); column < FSL_MIN(left + w->kernel, w->in_width); column++) {
             int64_t at = ((int64_t)row * w->in_width + column) * w->in_channels + c;
-            float x = fsl_element(args->x, n, at);
+            float x = sign * fsl_element(args->x, n, at);
             if (winner < 0 || x > best || (isnan(x) && !isnan(best))) {
                 winner = at;
                 best = x;
@@ -114,12 +114,14 @@ static float gradient_won(const fsl_pool_args *args, int n, int64_t i)
 
 bool fsl_reference_max_pool_grad(fsl_backend *be, const fsl_pool_args *args, fsl_error *err)
 {
-    (void)be, (void)err;
     const fsl_window *w = &args->window;
     fsl_extent whole = {args->images, w->in_height * w->in_width, w->in_channels};
     FSL_EACH_ELEMENT (whole, n, i)
         fsl_set_element(args->out, n, i, gradient_won(args, n, i));
-    return true;
+    if (!args->coefficients) return true;
+    fsl_norm_grad_args norm = {whole,        args->out,   args->out, args->x, args->coefficients,
+                               args->masked, args->slope, NULL};
+    return fsl_reference_norm_grad(be, &norm, err);
 }
 
 bool fsl_reference_average_pool(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)

@@ -36,6 +36,30 @@ INLINE vec lane_map_read(const lane_map *map, vec x, fsl_precision precision)
     return as_stored(precision, lane_map_apply(map, x, NO_IMAGES, 0, 0));
 }
 
+/* BatchNorm's coefficients for its gradient. */
+typedef struct {
+    vec scale, shift, mean, mean_grad, tilt;
+} lane_norm_grad;
+
+/* For the `count` channels from `first`, of `channels`. All 0 without `coefficients`. */
+INLINE lane_norm_grad lane_norm_grad_of(const float *coefficients, int64_t channels, int64_t first,
+                                        int64_t count)
+{
+    if (!coefficients) return (lane_norm_grad){0};
+    vec rows[FSL_NORM_ROWS];
+    for (int row = 0; row < FSL_NORM_ROWS; row++)
+        rows[row] = vec_load_some(coefficients + row * channels + first, count);
+    return (lane_norm_grad){rows[FSL_NORM_SCALE], rows[FSL_NORM_SHIFT], rows[FSL_NORM_MEAN],
+                            rows[FSL_NORM_MEAN_GRAD], rows[FSL_NORM_INV_STD] * rows[FSL_NORM_MEAN_GRAD_XHAT]};
+}
+
+/* `slope` is 1 where there is no mask. */
+INLINE vec lane_norm_grad_apply(const lane_norm_grad *norm, vec grad, vec x, vec slope)
+{
+    vec masked = vec_gate(vec_fma(x, norm->scale, norm->shift), grad, slope);
+    return norm->scale * vec_fma(norm->mean - x, norm->tilt, masked - norm->mean_grad);
+}
+
 /* Adds into a row of doubles, which is padded to whole vectors. */
 INLINE void add_wide(double *row, const vec_wide *term)
 {

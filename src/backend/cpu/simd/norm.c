@@ -187,26 +187,17 @@ bool simd_add_norm_sums(fsl_backend *be, const fsl_norm_grad_args *args, fsl_err
     return true;
 }
 
-typedef struct {
-    forward_lanes forward;
-    vec mean_grad, tilt;
-} grad_lanes;
-
-INLINE void norm_grad_vector(const grad_operands *here, const grad_lanes *lanes, int64_t at, int count)
+INLINE void norm_grad_vector(const grad_operands *here, const lane_norm_grad *lanes, int64_t at, int count)
 {
-    vec x = load_activations(here->x, at, count);
-    vec grad = masked_grad(here, &lanes->forward, x, at, count);
-    vec centred = vec_fma(lanes->forward.mean - x, lanes->tilt, grad - lanes->mean_grad);
-    store_activations(here->out, at, lanes->forward.scale * centred, count);
+    vec grad = load_activations(here->grad, at, count), x = load_activations(here->x, at, count);
+    store_activations(here->out, at, lane_norm_grad_apply(lanes, grad, x, here->slope), count);
 }
 
 INLINE void norm_grad_block(const fsl_norm_grad_args *args, block b)
 {
-    grad_lanes lanes[BLOCK_VECTORS];
+    lane_norm_grad lanes[BLOCK_VECTORS];
     for (int v = 0; v < vector_count(b); v++)
-        lanes[v] = (grad_lanes){forward_lanes_of(args, b, v), coefficient(args, FSL_NORM_MEAN_GRAD, b, v),
-                                coefficient(args, FSL_NORM_INV_STD, b, v) *
-                                    coefficient(args, FSL_NORM_MEAN_GRAD_XHAT, b, v)};
+        lanes[v] = lane_norm_grad_of(args->coefficients, b.channels, channel_of(b, v), lanes_from(b, v));
     const grad_operands here = grad_operands_of(args, b);
     SWEEP(b, norm_grad_vector, &here, lanes)
 }
