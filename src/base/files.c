@@ -88,8 +88,8 @@ bool fsl_folder_create(const char *path, fsl_error *err)
         prefix[end] = path[end];
     }
     free(prefix);
-    return !cause ||
-           fsl_fail(err, "%s: cannot make this folder (%s); choose another place", path, strerror(cause));
+    if (!cause) return true;
+    return fsl_fail(err, "%s: cannot make this folder (%s); choose another place", path, strerror(cause));
 }
 
 /* Reads to the end, since the size that a pipe or a /proc file states is not its length. */
@@ -129,7 +129,8 @@ bool fsl_file_read_text(char **out, const char *path, size_t limit, fsl_error *e
     unsigned char *bytes;
     size_t size;
     if (!fsl_file_read(&bytes, &size, path, limit, err)) return false;
-    bool ok = fsl_text_decode(out, bytes, size, err) || fsl_context(err, "%s", path);
+    bool ok = fsl_text_decode(out, bytes, size, err);
+    if (!ok) fsl_error_prefix(err, "%s", path);
     free(bytes);
     return ok;
 }
@@ -169,6 +170,6 @@ bool fsl_file_put_aside(char **aside, const char *path, fsl_error *err)
         free(*aside);
         if (!(*aside = fsl_format(err, "%s.%d", path, number))) return false;
     }
-    return rename(path, *aside) == 0 ||
-           fsl_fail(err, "%s: cannot rename it (%s); choose another place", path, strerror(errno));
+    if (rename(path, *aside) == 0) return true;
+    return fsl_fail(err, "%s: cannot rename it (%s); choose another place", path, strerror(errno));
 }

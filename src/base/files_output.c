@@ -141,12 +141,14 @@ bool fsl_output_open(fsl_output_file *file, const char *path, fsl_error *err)
     }
     if (!direct) return open_temporary(file, err);
     file->stream = fopen(path, "wbe");
-    return file->stream || fsl_output_failed(file, errno, err);
+    if (file->stream) return true;
+    return fsl_output_failed(file, errno, err);
 }
 
 bool fsl_output_write(fsl_output_file *file, const void *bytes, size_t size, fsl_error *err)
 {
-    return fwrite(bytes, 1, size, file->stream) == size || fsl_output_failed(file, errno, err);
+    if (fwrite(bytes, 1, size, file->stream) == size) return true;
+    return fsl_output_failed(file, errno, err);
 }
 
 /* Makes the rename itself survive a power cut. Some file systems cannot sync a folder. */
@@ -194,6 +196,7 @@ void fsl_output_discard(fsl_output_file *file)
 bool fsl_file_write_text(const char *path, const char *text, fsl_error *err)
 {
     fsl_output_file file;
-    return fsl_output_open(&file, path, err) && fsl_output_write(&file, text, strlen(text), err) &&
-           fsl_output_commit(&file, err);
+    if (!fsl_output_open(&file, path, err)) return false;
+    if (!fsl_output_write(&file, text, strlen(text), err)) return false;
+    return fsl_output_commit(&file, err);
 }

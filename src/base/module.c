@@ -56,7 +56,7 @@ bool fsl_module_load(const void **table, const fsl_module *module, fsl_error *er
                         "LD_LIBRARY_PATH",
                         module->name, dlerror());
     const uint64_t *fingerprint = *table = dlsym(library, module->symbol);
-    return (fingerprint && *fingerprint == module->fingerprint) ||
-           fsl_fail(err, "%s is not the %s module of this version of fsltrain; install both together", path,
+    if (fingerprint && *fingerprint == module->fingerprint) return true;
+    return fsl_fail(err, "%s is not the %s module of this version of fsltrain; install both together", path,
                     module->name);
 }

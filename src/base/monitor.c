@@ -22,5 +22,6 @@ void fsl_progress_end(const fsl_progress *progress)
 
 bool fsl_may_go_on(const fsl_monitor *monitor, fsl_error *err)
 {
-    return !monitor || monitor->may_go_on(monitor->context, err);
+    if (!monitor) return true;
+    return monitor->may_go_on(monitor->context, err);
 }

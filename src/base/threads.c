@@ -17,8 +17,9 @@ bool fsl_thread_start(pthread_t *out, void *(*run)(void *), void *argument, fsl_
     int cause = pthread_create(out, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    return !cause || fsl_fail(err,
-                              "cannot start a thread (%s); lower `threads`, or raise the limit on processes "
-                              "or on address space (ulimit -u, ulimit -v)",
-                              strerror(cause));
+    if (!cause) return true;
+    return fsl_fail(err,
+                    "cannot start a thread (%s); lower `threads`, or raise the limit on processes "
+                    "or on address space (ulimit -u, ulimit -v)",
+                    strerror(cause));
 }

@@ -1,4 +1,4 @@
-# version.c asks each of these for its version.
+# help.c asks each of these for its version.
 pkg_check_modules(VERSIONED REQUIRED IMPORTED_TARGET libpng libjpeg libtiff-4 libwebp libutf8proc yaml-0.1 libzip zlib)
 find_package(GIF REQUIRED)
 
@@ -14,7 +14,6 @@ add_library(fsl_cli STATIC
   signals.c
   sweep_measure.c
   terminal.c
-  version.c
 )
 target_compile_definitions(fsl_cli PUBLIC FSL_VERSION="${PROJECT_VERSION}" FSL_DESCRIPTION="${PROJECT_DESCRIPTION}")
 target_link_libraries(fsl_cli PUBLIC fsl_classifier fsl_trainer fsl_selftest PRIVATE PkgConfig::VERSIONED GIF::GIF)

@@ -73,12 +73,16 @@ static bool take_value(const char **value, char *const *argv, const fsl_flag *fl
 {
     const char *equals = strchr(argv[*at], '=');
     *value = "";
-    if (!flag->value) return !equals || fsl_reject(err, "%s takes no value", flag->name);
+    if (!flag->value) {
+        if (!equals) return true;
+        return fsl_reject(err, "%s takes no value", flag->name);
+    }
     if (equals)
         *value = equals + 1;
     else if (argv[*at + 1] && strncmp(argv[*at + 1], "--", 2) != 0)
         *value = argv[++*at];
-    return **value || fsl_reject(err, "%s needs a value: %s %s", flag->name, flag->name, flag->value);
+    if (**value) return true;
+    return fsl_reject(err, "%s needs a value: %s %s", flag->name, flag->name, flag->value);
 }
 
 static bool take_flag(fsl_call *call, int *at, fsl_error *err)
@@ -90,8 +94,9 @@ static bool take_flag(fsl_call *call, int *at, fsl_error *err)
     if (flag->value && !flag->repeats && fsl_call_flag(call, flag->name))
         return fsl_reject(err, "%s is given twice; keep one", flag->name);
     /* A shell leaves --flag=~/x alone. */
-    if (!take_value(&value, call->argv, flag, at, err) || !(value = fsl_path_expand_home(value, err)))
-        return false;
+    if (!take_value(&value, call->argv, flag, at, err)) return false;
+    value = fsl_path_expand_home(value, err);
+    if (!value) return false;
     call->arguments[call->argument_count++] = (fsl_argument){flag->name, value, flag->use};
     return true;
 }
@@ -119,9 +124,10 @@ static bool check_complete(const fsl_call *call, fsl_error *err)
 
 bool fsl_arguments_parse(fsl_call *call, int argc, int position, fsl_error *err)
 {
-    if (!(call->operands = fsl_calloc(argc, sizeof *call->operands, err)) ||
-        !(call->arguments = fsl_calloc(argc, sizeof *call->arguments, err)))
-        return false;
+    call->operands = fsl_calloc(argc, sizeof *call->operands, err);
+    if (!call->operands) return false;
+    call->arguments = fsl_calloc(argc, sizeof *call->arguments, err);
+    if (!call->arguments) return false;
     bool flags_ended = false;
     for (int at = 1; at < argc; at++) {
         const char *argument = call->argv[at];

@@ -57,12 +57,14 @@ bool fsl_call_classifier(fsl_classifier **out, const fsl_call *call, fsl_error *
 bool fsl_call_output(fsl_output_file *file, const fsl_call *call, const char *name, fsl_error *err)
 {
     const char *path = fsl_call_flag(call, name);
-    return !path || fsl_output_open(file, path, err);
+    if (!path) return true;
+    return fsl_output_open(file, path, err);
 }
 
 bool fsl_call_commit(fsl_output_file *file, fsl_error *err)
 {
-    return !file->stream || fsl_output_commit(file, err);
+    if (!file->stream) return true;
+    return fsl_output_commit(file, err);
 }
 
 bool fsl_check_stdout(fsl_error *err)

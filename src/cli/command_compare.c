@@ -50,8 +50,8 @@ static bool read_methods(fsl_contest *contest, const char *list, fsl_error *err)
     fsl_short_text name;
     while (next_item(&name, &list))
         if (!add_named_methods(contest, name.text, err)) return false;
-    return contest->method_count ||
-           fsl_reject(err, "--methods names none; write prototype,whitened or the like");
+    if (contest->method_count) return true;
+    return fsl_reject(err, "--methods names none; write prototype,whitened or the like");
 }
 
 static bool read_shots(fsl_contest *contest, const char *list, fsl_error *err)
@@ -71,7 +71,8 @@ static bool read_shots(fsl_contest *contest, const char *list, fsl_error *err)
                               FSL_MOST_COMPARED_SHOTS);
         contest->shots[contest->shot_count++] = (int)shots;
     }
-    return contest->shot_count || fsl_reject(err, "--shots names none; write 1,5 or the like");
+    if (contest->shot_count) return true;
+    return fsl_reject(err, "--shots names none; write 1,5 or the like");
 }
 
 /* All are opened first, so that a slip in the last name does not cost the work on the others. */

@@ -195,11 +195,14 @@ static bool write_preview(const fsl_call *call, const fsl_sources *sources, cons
     if (role != FSL_SET_TRAIN) settings.transform.augment = (fsl_augmentation){0};
     fsl_loader *loader;
     fsl_batch batch;
-    bool ok = fsl_loader_start(&loader, sources->sets[role], &settings, err) &&
-              fsl_loader_next(loader, &batch, err) && fsl_preview_write(path, &batch, &settings, err);
+    bool ok = fsl_loader_start(&loader, sources->sets[role], &settings, err);
+    if (ok) ok = fsl_loader_next(loader, &batch, err);
+    if (ok) ok = fsl_preview_write(path, &batch, &settings, err);
     fsl_loader_free(loader);
     if (ok) fsl_note("wrote %s", path);
-    return ok && (!call->json || FSL_JSON_PUT(call->json, err, {"preview", fsl_json_text(path)}));
+    if (!ok) return false;
+    if (!call->json) return true;
+    return FSL_JSON_PUT(call->json, err, {"preview", fsl_json_text(path)});
 }
 
 static bool require_readable(const fsl_sources *sources, fsl_error *err)
@@ -216,9 +219,9 @@ static bool inspect(fsl_call *call, fsl_sources *sources, fsl_error *err)
     fsl_error misfit;
     bool fits = fsl_sources_fit_episodes(sources, &call->config, &misfit);
     const char *preview = fsl_call_flag(call, "--preview");
-    if (!report(call, sources, err) || (preview && !write_preview(call, sources, preview, err)) ||
-        (call->config.data.damaged == FSL_STOP && !require_readable(sources, err)))
-        return false;
+    if (!report(call, sources, err)) return false;
+    if (preview && !write_preview(call, sources, preview, err)) return false;
+    if (call->config.data.damaged == FSL_STOP && !require_readable(sources, err)) return false;
     if (!fits) *err = misfit;
     return fits;
 }

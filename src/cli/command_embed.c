@@ -41,8 +41,8 @@ static bool list_rows(fsl_call *call, const fsl_dataset *images, int width, cons
         }
     }
     fsl_note("wrote %zu x %d features to %s", images->count, width, output);
-    return !call->json ||
-           FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(output)},
+    if (!call->json) return true;
+    return FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(output)},
                         {"rows", fsl_json_size(images->count)}, {"width", json_integer(width)});
 }
 

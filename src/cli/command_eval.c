@@ -29,36 +29,43 @@ static bool open_test(fsl_test **test, fsl_classifier **classifier, fsl_call *ca
 static bool put_scores(json_t *result, const fsl_call *call, const fsl_evaluation *score, fsl_error *err)
 {
     fsl_unknown_score unknown;
-    return fsl_score_put(result, score, err) &&
-           (!fsl_call_flag(call, "--unknown") ||
-            (fsl_answer_tally_unknown(&unknown, &score->on_support, err) &&
-             fsl_score_put_unknown(result, &unknown, err)));
+    if (!fsl_score_put(result, score, err)) return false;
+    if (!fsl_call_flag(call, "--unknown")) return true;
+    if (!fsl_answer_tally_unknown(&unknown, &score->on_support, err)) return false;
+    return fsl_score_put_unknown(result, &unknown, err);
 }
 
 static bool write_files(outputs *files, const fsl_call *call, const fsl_evaluation *score, const char *lines,
                         fsl_error *err)
 {
     if (files->csv.stream) fsl_evaluation_write_csv(files->csv.stream, score);
-    return (!files->episodes.stream ||
-            fsl_episodes_write(files->episodes.stream, &score->settings.episodes, 1, err)) &&
-           (!files->page.stream ||
-            fsl_score_page_write(files->page.stream, score, fsl_call_flag(call, "--weights"), lines, err)) &&
-           fsl_call_commit(&files->csv, err) && fsl_call_commit(&files->episodes, err) &&
-           fsl_call_commit(&files->page, err);
+    if (files->episodes.stream) {
+        if (!fsl_episodes_write(files->episodes.stream, &score->settings.episodes, 1, err)) return false;
+    }
+    if (files->page.stream) {
+        if (!fsl_score_page_write(files->page.stream, score, fsl_call_flag(call, "--weights"), lines, err))
+            return false;
+    }
+    if (!fsl_call_commit(&files->csv, err)) return false;
+    if (!fsl_call_commit(&files->episodes, err)) return false;
+    return fsl_call_commit(&files->page, err);
 }
 
 static bool report(outputs *files, const fsl_call *call, const fsl_evaluation *score, fsl_error *err)
 {
     const fsl_confusion *confusion = &fsl_evaluation_headline(score)->confusion;
     json_t *result = call->json ? json_incref(call->json) : json_object();
-    bool ok = (result || fsl_json_out_of_memory(err)) && put_scores(result, call, score, err);
+    bool ok = true;
+    if (!result) ok = fsl_json_out_of_memory(err);
+    if (ok) ok = put_scores(result, call, score, err);
     fsl_score_lines lines = fsl_score_text_of_json(result);
     json_decref(result);
     if (!ok) return false;
     if (!call->json) printf("%-*s%s\n", FSL_SCORE_INDENT, "accuracy", lines.text);
-    return (call->json ? fsl_score_put_classes(call->json, confusion, err)
-                       : fsl_confusion_print(stdout, confusion, err)) &&
-           write_files(files, call, score, lines.text, err);
+    if (!(call->json ? fsl_score_put_classes(call->json, confusion, err)
+                     : fsl_confusion_print(stdout, confusion, err)))
+        return false;
+    return write_files(files, call, score, lines.text, err);
 }
 
 static bool evaluate(fsl_test *test, const fsl_call *call, fsl_error *err)

@@ -11,11 +11,12 @@ static bool put_json(const fsl_call *call, const fsl_trainer *trainer, const fsl
                      const fsl_alternatives *plans, fsl_error *err)
 {
     const fsl_plan *plan = fsl_trainer_model(trainer)->plan;
-    return fsl_trainer_put_json(trainer, call->json, err) &&
-           fsl_summary_put_json(call->json, plan, summary, err) &&
-           fsl_alternatives_put_json(call->json, plans, err) &&
-           FSL_JSON_PUT(call->json, err, {"job", fsl_trainer_settings_json(trainer)}) &&
-           (!fsl_call_flag(call, "--layers") || fsl_layers_put_json(call->json, plan, summary, err));
+    if (!fsl_trainer_put_json(trainer, call->json, err)) return false;
+    if (!fsl_summary_put_json(call->json, plan, summary, err)) return false;
+    if (!fsl_alternatives_put_json(call->json, plans, err)) return false;
+    if (!FSL_JSON_PUT(call->json, err, {"job", fsl_trainer_settings_json(trainer)})) return false;
+    if (!fsl_call_flag(call, "--layers")) return true;
+    return fsl_layers_put_json(call->json, plan, summary, err);
 }
 
 static bool print(const fsl_call *call, const fsl_trainer *trainer, const fsl_plan_summary *summary,

@@ -113,7 +113,8 @@ static bool report_row(labeller *self, const row *entry, fsl_error *err)
     if (!self->csv.stream) return fsl_check_stdout(err);
     write_csv_row(self->csv.stream, entry);
     /* After a failed write, the commit only says why. */
-    return !ferror(self->csv.stream) || fsl_output_commit(&self->csv, err);
+    if (!ferror(self->csv.stream)) return true;
+    return fsl_output_commit(&self->csv, err);
 }
 
 /* The loader's messages start with the path, which has a column of its own. */
@@ -181,8 +182,8 @@ static bool finish(labeller *self, const char *csv, fsl_error *err)
                  count - self->unreadable == 1 ? "" : "s", csv);
     if (self->unknown)
         fsl_note("%zu of %zu images lie beyond --threshold, and have no label", self->unknown, count);
-    return !self->unreadable ||
-           fsl_fail(err, "%zu of %zu files could not be read; each has a row that says why", self->unreadable,
+    if (!self->unreadable) return true;
+    return fsl_fail(err, "%zu of %zu files could not be read; each has a row that says why", self->unreadable,
                     count);
 }
 

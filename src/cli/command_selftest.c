@@ -46,8 +46,9 @@ static bool choose_precisions(bool chosen[FSL_PRECISION_COUNT], fsl_call *call, 
         chosen[p] = be->costs.runs_precision[p] && (!name || strcmp(name, fsl_precision_name(p)) == 0);
         any |= chosen[p];
     }
-    return any || fsl_reject(err, "--precision: %s does not run '%s'; leave it out to check all that it runs",
-                             be->name, name);
+    if (any) return true;
+    return fsl_reject(err, "--precision: %s does not run '%s'; leave it out to check all that it runs",
+                      be->name, name);
 }
 
 /* The config gives the model and the batch. The images are random, so its data is not opened. */
@@ -60,8 +61,8 @@ static bool check_plans(fsl_check_summary *summary, const fsl_config *config, fs
         .head = fsl_head_of(config->model.head),
         .classes = config->data.classes};
     fsl_graph *graph = NULL;
-    bool ok = fsl_graph_load(&graph, config->model.name, &shape, err) &&
-              fsl_check_plans(summary, be, graph, fsl_config_batch(config), options, err);
+    bool ok = fsl_graph_load(&graph, config->model.name, &shape, err);
+    if (ok) ok = fsl_check_plans(summary, be, graph, fsl_config_batch(config), options, err);
     fsl_graph_free(graph);
     return ok;
 }
@@ -115,9 +116,11 @@ static bool export_card(fsl_call *call, fsl_backend *be, const char *path, fsl_e
     bool ok = fsl_output_open(&file, path, err);
     if (ok) fprintf(file.stream, "%s\n", description);
     free(description);
-    if (!ok || !fsl_output_commit(&file, err)) return false;
+    if (!ok) return false;
+    if (!fsl_output_commit(&file, err)) return false;
     fsl_note("wrote the description of %s (%s) to %s", be->name, be->description, path);
-    return !call->json || FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(path)});
+    if (!call->json) return true;
+    return FSL_JSON_PUT(call->json, err, {"output", fsl_json_text(path)});
 }
 
 static bool run_selftest(fsl_call *call, fsl_error *err)

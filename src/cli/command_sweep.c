@@ -38,8 +38,8 @@ static bool parse_count(int *out, const char *text, int least)
 static bool parse_batch_size(fsl_batch_shape *out, const char *text, fsl_error *err)
 {
     *out = (fsl_batch_shape){0};
-    return parse_count(&out->images, text, 1) ||
-           fsl_reject(err,
+    if (parse_count(&out->images, text, 1)) return true;
+    return fsl_reject(err,
                       "--batch-sizes: '%s' is not a whole number from 1 to %d; write a list such as 1,6,64",
                       text, FSL_MAX_BATCH);
 }
@@ -130,14 +130,20 @@ static bool read_request(fsl_sweep_request *out, const fsl_call *call, fsl_error
     if (!fsl_call_integer(&out->where.ranks, call, "--ranks", 1, FSL_MAX_RANKS, err)) return false;
     if (fsl_call_flag(call, "--measure") && out->where.ranks > 1)
         return fsl_reject(err, "--measure runs one process, so it cannot measure --ranks; drop one of them");
-    return read_batches(out, call, err) && read_plans(out, call, err) && read_precisions(out, call, err);
+    if (!read_batches(out, call, err)) return false;
+    if (!read_plans(out, call, err)) return false;
+    return read_precisions(out, call, err);
 }
 
 static bool write_files(fsl_output_file *csv, fsl_output_file *plot, const fsl_sweep *sweep, fsl_error *err)
 {
     if (csv->stream) fsl_sweep_write_csv(csv->stream, sweep);
-    return (!csv->stream || fsl_output_commit(csv, err)) &&
-           (!plot->stream || (fsl_sweep_plot(plot->stream, sweep, err) && fsl_output_commit(plot, err)));
+    if (csv->stream) {
+        if (!fsl_output_commit(csv, err)) return false;
+    }
+    if (!plot->stream) return true;
+    if (!fsl_sweep_plot(plot->stream, sweep, err)) return false;
+    return fsl_output_commit(plot, err);
 }
 
 static bool run_sweep(fsl_call *call, fsl_error *err)

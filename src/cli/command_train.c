@@ -39,7 +39,10 @@ static void print_steps(const json_t *result)
 static bool print_result(fsl_call *call, const fsl_run_status *run, fsl_error *err)
 {
     json_t *result = run->result;
-    if (call->json) return json_object_update(call->json, result) == 0 || fsl_json_out_of_memory(err);
+    if (call->json) {
+        if (json_object_update(call->json, result) == 0) return true;
+        return fsl_json_out_of_memory(err);
+    }
     double peak = fsl_json_number(result, "measured_peak_bytes");
     double validation = fsl_json_number(result, "val_accuracy");
     const json_t *test = json_object_get(result, "test");

@@ -11,7 +11,6 @@
 #include "cli/help.h"
 #include "cli/processes.h"
 #include "cli/terminal.h"
-#include "cli/version.h"
 
 static const fsl_command *find_command(const char *name)
 {
@@ -102,9 +101,11 @@ static bool run_command(fsl_call *call, int argc, int position, fsl_error *err)
 
 bool fsl_frame_run(int argc, char *const *argv, fsl_error *err)
 {
-    if (argc < 2)
-        return fsl_help_print(stderr, NULL, err) && fsl_reject(err, "give a command, or --config FILE");
-    if (fsl_arguments_have(argv, "--version")) return fsl_version_print(stdout, err);
+    if (argc < 2) {
+        if (!fsl_help_print(stderr, NULL, err)) return false;
+        return fsl_reject(err, "give a command, or --config FILE");
+    }
+    if (fsl_arguments_have(argv, "--version")) return fsl_help_print_version(stdout, err);
     if (fsl_arguments_have(argv, "--keys")) return fsl_help_print_keys(stdout, err);
     if (strcmp(argv[1], "help") == 0)
         return fsl_help_print(stdout, argv[2] ? find_command(argv[2]) : NULL, err);

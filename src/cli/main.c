@@ -26,7 +26,8 @@ int main(int argc, char **argv)
     fsl_signals_install();
     fsl_json_use_our_allocator();
     fsl_error err = {0};
-    bool ok = fsl_frame_run(argc, argv, &err) && fsl_check_stdout(&err);
+    bool ok = fsl_frame_run(argc, argv, &err);
+    if (ok) ok = fsl_check_stdout(&err);
     if (!ok && fsl_processes_prints_error()) fsl_terminal_print_error(&err);
     return fsl_processes_leave(ok ? FSL_OK : err.status);
 }

@@ -84,9 +84,9 @@ static bool write_job(const trial_files *files, fsl_config *trial, const fsl_gra
 {
     trial->model.name = files->model;
     char *text = NULL;
-    bool ok = fsl_file_write_text(files->model, graph->source, err) &&
-              fsl_config_text(&text, trial, FSL_KEYS_OF_RUN, err) &&
-              fsl_file_write_text(files->config, text, err);
+    bool ok = fsl_file_write_text(files->model, graph->source, err);
+    if (ok) ok = fsl_config_text(&text, trial, FSL_KEYS_OF_RUN, err);
+    if (ok) ok = fsl_file_write_text(files->config, text, err);
     free(text);
     return ok;
 }
@@ -116,7 +116,8 @@ static bool run_training(const trial_files *files, fsl_error *err)
     if (!fsl_signals_check(err)) return false;
     if (WIFSIGNALED(status))
         return fsl_fail(err, "the measuring process ended: %s", strsignal(WTERMSIG(status)));
-    return WEXITSTATUS(status) == 0 || fsl_fail(err, "the measuring process failed, with the message above");
+    if (WEXITSTATUS(status) == 0) return true;
+    return fsl_fail(err, "the measuring process failed, with the message above");
 }
 
 static bool read_result(fsl_sweep_row *row, const char *path, fsl_error *err)
@@ -133,11 +134,14 @@ static bool measure_row(fsl_sweep_row *row, fsl_config trial, const fsl_graph *g
 {
     trial_files files = {0};
     fsl_signals_catch();
-    bool ok = name_files(&files, err) && write_job(&files, &trial, graph, err) && run_training(&files, err) &&
-              read_result(row, files.result, err);
+    bool ok = name_files(&files, err);
+    if (ok) ok = write_job(&files, &trial, graph, err);
+    if (ok) ok = run_training(&files, err);
+    if (ok) ok = read_result(row, files.result, err);
     remove_files(&files);
     fsl_signals_release();
-    return ok || fsl_context(err, "%s, %s", graph->name, fsl_batch_text(row->batch).text);
+    if (ok) return true;
+    return fsl_context(err, "%s, %s", graph->name, fsl_batch_text(row->batch).text);
 }
 
 bool fsl_sweep_measure(fsl_sweep *sweep, const fsl_trainer *trainer, int steps, fsl_error *err)

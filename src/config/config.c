@@ -26,7 +26,8 @@ static bool set_default(fsl_config *config, const fsl_setting *setting, fsl_erro
 {
     clear_value(config, setting);
     fsl_doc node = {.kind = FSL_DOC_SCALAR, .text = (char *)setting->fallback};
-    return !setting->fallback || set_value(config, setting, &node, err);
+    if (!setting->fallback) return true;
+    return set_value(config, setting, &node, err);
 }
 
 static bool has_no_default(const fsl_setting *setting)
@@ -99,7 +100,8 @@ bool fsl_config_parse(fsl_config *config, const char *text, const char *name, fs
     else if (!ok)
         fsl_error_set(err, FSL_BAD_INPUT, "this is not a config; write YAML lines such as 'seed: 1'");
     fsl_doc_release(&root);
-    return ok || fsl_context(err, "%s:%d", name, in.line);
+    if (ok) return true;
+    return fsl_context(err, "%s:%d", name, in.line);
 }
 
 static bool is_taken_as_typed(const char *key, const char *value)
@@ -133,7 +135,8 @@ static bool read_set(fsl_config *config, const char *set, fsl_error *err)
     key[key_length] = '\0';
     bool ok = read_set_value(config, key, key + key_length + 1, err);
     free(key);
-    return ok || fsl_context(err, "%s", FSL_OPTION("settings"));
+    if (ok) return true;
+    return fsl_context(err, "%s", FSL_OPTION("settings"));
 }
 
 static bool read_keys(fsl_config *config, fsl_error *err)
@@ -141,7 +144,8 @@ static bool read_keys(fsl_config *config, fsl_error *err)
     bool ok = fsl_config_parse(config, config->text ? config->text : "", config->path, err);
     for (size_t i = 0; ok && i < config->set_count; i++)
         ok = read_set(config, config->sets[i], err);
-    return ok && fsl_config_resolve(config, err);
+    if (!ok) return false;
+    return fsl_config_resolve(config, err);
 }
 
 bool fsl_config_change_file(fsl_config *config, const char *path, fsl_error *err)
@@ -149,8 +153,10 @@ bool fsl_config_change_file(fsl_config *config, const char *path, fsl_error *err
     free(config->text);
     config->text = NULL;
     config->path = path;
-    return (!path || fsl_file_read_text(&config->text, path, FSL_DOCUMENT_MAX_BYTES, err)) &&
-           read_keys(config, err);
+    if (path) {
+        if (!fsl_file_read_text(&config->text, path, FSL_DOCUMENT_MAX_BYTES, err)) return false;
+    }
+    return read_keys(config, err);
 }
 
 bool fsl_config_load(fsl_config *config, const char *path, const char *const *sets, size_t set_count,

@@ -51,8 +51,8 @@ static bool resolve_per_channel(const fsl_config *config, fsl_short_list *list, 
     double *items = list->items;
     if (list->count == 1) items[2] = items[1] = items[0];
     if (list->count == 3 && items[0] == items[1] && items[1] == items[2]) list->count = 1;
-    return list->count == 1 || list->count == (size_t)config->data.channels ||
-           fsl_reject(err,
+    if (list->count == 1 || list->count == (size_t)config->data.channels) return true;
+    return fsl_reject(err,
                       "%s: it has %zu numbers and data.channels is %d; give one number, or one a channel",
                       fsl_config_where(config, list).text, list->count, config->data.channels);
 }
@@ -61,19 +61,22 @@ static bool check_split(const fsl_config *config, fsl_error *err)
 {
     const fsl_short_list *split = &config->data.split;
     bool has_unit = fsl_config_stated(config, &config->data.split_by);
-    if (!split->count)
-        return !has_unit || reject_key(config, &config->data.split_by,
-                                       "it needs data.split too, such as [0.7, 0.15, 0.15]", err);
+    if (!split->count) {
+        if (!has_unit) return true;
+        return reject_key(config, &config->data.split_by,
+                          "it needs data.split too, such as [0.7, 0.15, 0.15]", err);
+    }
     if (config->data.holdout != 0)
         return reject_key(config, &config->data.holdout,
                           "data.split carves the sets too; set one of them to none", err);
     if (split->count != 3 || !(fabs(split->items[0] + split->items[1] + split->items[2] - 1) < 1e-6))
         return reject_key(config, split, "give three shares that add up to 1, such as [0.7, 0.15, 0.15]",
                           err);
-    return has_unit || reject_key(config, split,
-                                  "it needs data.split_by too: 'class' tests on classes that training never "
-                                  "saw, and 'image' on new images of the same classes",
-                                  err);
+    if (has_unit) return true;
+    return reject_key(config, split,
+                      "it needs data.split_by too: 'class' tests on classes that training never "
+                      "saw, and 'image' on new images of the same classes",
+                      err);
 }
 
 static bool check_milestones(const fsl_config *config, fsl_error *err)
@@ -88,8 +91,8 @@ static bool check_milestones(const fsl_config *config, fsl_error *err)
 static bool check_episode(const char *section, int ways, int shots, int queries, fsl_error *err)
 {
     long long images = (long long)ways * (shots + queries);
-    return images <= FSL_MAX_BATCH ||
-           fsl_reject(err,
+    if (images <= FSL_MAX_BATCH) return true;
+    return fsl_reject(err,
                       "%s.ways, .shots and .queries make an episode of %lld images, over the limit of %d; "
                       "lower them",
                       section, images, FSL_MAX_BATCH);
@@ -113,12 +116,14 @@ static bool check_lengths(const fsl_config *config, fsl_error *err)
 bool fsl_config_resolve(fsl_config *config, fsl_error *err)
 {
     derive_defaults(config);
-    return check_lengths(config, err) && resolve_per_channel(config, &config->data.mean, err) &&
-           resolve_per_channel(config, &config->data.std, err) && check_split(config, err) &&
-           check_milestones(config, err) &&
-           check_episode("episode", config->episode.ways, config->episode.shots, config->episode.queries,
-                         err) &&
-           check_episode("eval", config->eval.ways, config->eval.shots, config->eval.queries, err);
+    if (!check_lengths(config, err)) return false;
+    if (!resolve_per_channel(config, &config->data.mean, err)) return false;
+    if (!resolve_per_channel(config, &config->data.std, err)) return false;
+    if (!check_split(config, err)) return false;
+    if (!check_milestones(config, err)) return false;
+    if (!check_episode("episode", config->episode.ways, config->episode.shots, config->episode.queries, err))
+        return false;
+    return check_episode("eval", config->eval.ways, config->eval.shots, config->eval.queries, err);
 }
 
 void fsl_config_warn_of_unused(const fsl_config *config)

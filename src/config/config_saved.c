@@ -77,8 +77,9 @@ static void release_difference(difference *found)
 static bool compare(difference *found, const fsl_config *config, const fsl_config *saved,
                     const fsl_setting *setting, fsl_error *err)
 {
-    bool ok =
-        (found->ours = value_text(config, setting, err)) && (found->saved = value_text(saved, setting, err));
+    found->ours = value_text(config, setting, err);
+    found->saved = value_text(saved, setting, err);
+    bool ok = found->ours && found->saved;
     if (!ok || strcmp(found->ours, found->saved) == 0) release_difference(found);
     return ok;
 }
@@ -117,12 +118,14 @@ static bool inherit_key(fsl_config *config, fsl_config *saved, const fsl_setting
 bool fsl_config_inherit(fsl_config *config, const char *text, const char *source, fsl_error *err)
 {
     fsl_config saved = {0};
-    bool ok = fsl_config_parse(&saved, text, source, err) && fsl_config_resolve(&saved, err);
+    bool ok = fsl_config_parse(&saved, text, source, err);
+    if (ok) ok = fsl_config_resolve(&saved, err);
     for (size_t i = 0; ok && i < fsl_setting_count; i++)
         if (fsl_settings[i].in_weights && saved.origins[i].kind == FSL_FROM_FILE)
             ok = inherit_key(config, &saved, &fsl_settings[i], err);
     fsl_config_release(&saved);
-    return ok && fsl_config_resolve(config, err);
+    if (!ok) return false;
+    return fsl_config_resolve(config, err);
 }
 
 static const char *shown(const char *value, const fsl_setting *setting)
@@ -185,7 +188,8 @@ static bool check_resume(bool *moved, const fsl_config *config, const char *text
                          fsl_error *err)
 {
     fsl_config saved = {0};
-    bool ok = fsl_config_parse(&saved, text, source, err) && fsl_config_resolve(&saved, err);
+    bool ok = fsl_config_parse(&saved, text, source, err);
+    if (ok) ok = fsl_config_resolve(&saved, err);
     for (const fsl_setting *setting = fsl_settings; ok && setting < fsl_settings + fsl_setting_count;
          setting++) {
         if (setting->free_on_resume || is_known_by_checksum(config, &saved, setting)) continue;

@@ -23,7 +23,8 @@ bool fsl_setting_items(const fsl_doc **items, size_t *count, const fsl_doc *node
     *items = node->kind == FSL_DOC_LIST ? node->items : node;
     *count = node->kind == FSL_DOC_LIST ? node->count : 1;
     if (node->kind == FSL_DOC_MAP) return fsl_reject(err, "give a list such as [a, b], not a map");
-    return *count <= most || fsl_reject(err, "the list has %zu items; give at most %zu", *count, most);
+    if (*count <= most) return true;
+    return fsl_reject(err, "the list has %zu items; give at most %zu", *count, most);
 }
 
 static bool reject_number(const char *text, const char *kind, const fsl_setting *setting, fsl_error *err)
@@ -42,7 +43,8 @@ static bool parse_int64(void *value, const fsl_doc *node, const fsl_setting *set
     if (!fsl_setting_scalar(node, err)) return false;
     bool valid = fsl_parse_integer(number, node->text) && (double)*number >= setting->least &&
                  (double)*number <= setting->most;
-    return valid || reject_number(node->text, "whole number", setting, err);
+    if (valid) return true;
+    return reject_number(node->text, "whole number", setting, err);
 }
 
 static void write_int64(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
@@ -70,7 +72,8 @@ static bool parse_real(void *value, const fsl_doc *node, const fsl_setting *sett
     double *number = value;
     if (!fsl_setting_scalar(node, err)) return false;
     bool valid = fsl_parse_real(number, node->text) && *number >= setting->least && *number <= setting->most;
-    return valid || reject_number(node->text, "number", setting, err);
+    if (valid) return true;
+    return reject_number(node->text, "number", setting, err);
 }
 
 /* The fewest digits that read back as the same number. */
@@ -105,8 +108,8 @@ static bool parse_switch(void *value, const fsl_doc *node, const fsl_setting *se
     if (!fsl_setting_scalar(node, err)) return false;
     bool is_digit = strcmp(node->text, "0") == 0 || strcmp(node->text, "1") == 0;
     if (is_digit) *(bool *)value = node->text[0] == '1';
-    return is_digit || fsl_parse_bool(value, node->text) ||
-           fsl_reject(err, "'%.80s' is neither true nor false", node->text);
+    if (is_digit || fsl_parse_bool(value, node->text)) return true;
+    return fsl_reject(err, "'%.80s' is neither true nor false", node->text);
 }
 
 static void write_switch(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
@@ -118,9 +121,9 @@ static void write_switch(fsl_buffer *yaml, const void *value, const fsl_setting 
 /* Where a size has no default, 0 stands for none and cannot be given. */
 static bool parse_bytes(void *value, const fsl_doc *node, const fsl_setting *setting, fsl_error *err)
 {
-    return fsl_setting_scalar(node, err) &&
-           ((fsl_parse_bytes(value, node->text) && (*(size_t *)value || setting->derived)) ||
-            fsl_reject(err, "'%.80s' is not a size; write one such as 512 MiB or 8 GB", node->text));
+    if (!fsl_setting_scalar(node, err)) return false;
+    if (fsl_parse_bytes(value, node->text) && (*(size_t *)value || setting->derived)) return true;
+    return fsl_reject(err, "'%.80s' is not a size; write one such as 512 MiB or 8 GB", node->text);
 }
 
 static void write_bytes(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
@@ -247,8 +250,11 @@ static bool parse_ints(void *value, const fsl_doc *node, const fsl_setting *sett
 {
     fsl_int_list *list = value;
     const fsl_doc *items;
-    bool ok = fsl_setting_items(&items, &list->count, node, FSL_MAX_SETTING_ITEMS, err) &&
-              (list->items = fsl_calloc(list->count, sizeof *list->items, err));
+    bool ok = fsl_setting_items(&items, &list->count, node, FSL_MAX_SETTING_ITEMS, err);
+    if (ok) {
+        list->items = fsl_calloc(list->count, sizeof *list->items, err);
+        ok = list->items != NULL;
+    }
     for (size_t i = 0; ok && i < list->count; i++)
         ok = parse_int(&list->items[i], &items[i], setting, err);
     return ok;

@@ -51,13 +51,16 @@ static bool check_text(const fsl_doc *node, fsl_error *err)
 {
     if (!fsl_setting_scalar(node, err)) return false;
     if (!*node->text) return fsl_reject(err, "it is empty; give it a value or remove it");
-    return strlen(node->text) < PATH_MAX || fsl_reject(err, "it is over the limit of %d bytes", PATH_MAX - 1);
+    if (strlen(node->text) < PATH_MAX) return true;
+    return fsl_reject(err, "it is over the limit of %d bytes", PATH_MAX - 1);
 }
 
 static bool parse_name(void *value, const fsl_doc *node, const fsl_setting *setting, fsl_error *err)
 {
     (void)setting;
-    return check_text(node, err) && (*(char **)value = fsl_strdup(node->text, err));
+    if (!check_text(node, err)) return false;
+    *(char **)value = fsl_strdup(node->text, err);
+    return *(char **)value != NULL;
 }
 
 static void write_name(fsl_buffer *yaml, const void *value, const fsl_setting *setting)
@@ -70,7 +73,9 @@ static void write_name(fsl_buffer *yaml, const void *value, const fsl_setting *s
 static bool parse_text(void *value, const fsl_doc *node, const fsl_setting *setting, fsl_error *err)
 {
     (void)setting;
-    return fsl_setting_scalar(node, err) && (*(char **)value = fsl_strdup(node->text, err));
+    if (!fsl_setting_scalar(node, err)) return false;
+    *(char **)value = fsl_strdup(node->text, err);
+    return *(char **)value != NULL;
 }
 
 static bool parse_device(void *value, const fsl_doc *node, const fsl_setting *setting, fsl_error *err)
@@ -82,9 +87,9 @@ static bool parse_device(void *value, const fsl_doc *node, const fsl_setting *se
     size_t prefix = strlen("cuda:");
     bool numbered = strncmp(device, "cuda:", prefix) == 0 && device[prefix] &&
                     !device[prefix + strspn(device + prefix, "0123456789")];
-    return numbered || strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0 ||
-           strcmp(device, "cuda") == 0 ||
-           fsl_reject(err, "'%.80s' is not one of auto, cpu, cuda, cuda:N", node->text);
+    if (numbered || strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0 || strcmp(device, "cuda") == 0)
+        return true;
+    return fsl_reject(err, "'%.80s' is not one of auto, cpu, cuda, cuda:N", node->text);
 }
 
 /* A backslash is a Windows separator, unless something really has that name. */
@@ -172,8 +177,11 @@ static bool parse_list(void *value, const fsl_doc *node, const fsl_setting *sett
     fsl_text_list *list = value;
     const fsl_doc *items;
     size_t count;
-    bool ok = fsl_setting_items(&items, &count, node, FSL_MAX_SETTING_ITEMS, err) &&
-              (list->items = fsl_calloc(count, sizeof *list->items, err));
+    bool ok = fsl_setting_items(&items, &count, node, FSL_MAX_SETTING_ITEMS, err);
+    if (ok) {
+        list->items = fsl_calloc(count, sizeof *list->items, err);
+        ok = list->items != NULL;
+    }
     for (; ok && list->count < count; list->count++)
         ok = item_type(setting)->parse(&list->items[list->count], &items[list->count], setting, err);
     return ok;

@@ -29,6 +29,5 @@ add_library(fsl_fewshot STATIC
   scorer.c
   support.c
   thumbnail.c
-  workspace.c
 )
 target_link_libraries(fsl_fewshot PUBLIC fsl_weights fsl_data fsl_report PRIVATE PkgConfig::JPEG)

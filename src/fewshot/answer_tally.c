@@ -18,9 +18,9 @@ bool fsl_answer_tally_start(fsl_answer_tally *tally, const fsl_dataset *set, con
 {
     *tally = (fsl_answer_tally){.set = set};
     if (!detailed) return true;
-    if (!(tally->verdicts = fsl_calloc(set->count, sizeof *tally->verdicts, err)) ||
-        !fsl_confusion_start(&tally->confusion, classes, err))
-        return false;
+    tally->verdicts = fsl_calloc(set->count, sizeof *tally->verdicts, err);
+    if (!tally->verdicts) return false;
+    if (!fsl_confusion_start(&tally->confusion, classes, err)) return false;
     for (size_t label = 0; label < classes; label++)
         tally->confusion.classes[label].name = names ? names[label] : set->classes[label].name;
     return true;
@@ -54,7 +54,8 @@ bool fsl_answer_tally_add(fsl_answer_tally *tally, size_t item, const fsl_answer
                            .least_distance = fsl_answer_least_distance(answer)};
     fsl_verdict *kept = &tally->verdicts[item];
     if (!kept->answered || kept->label == kept->actual) *kept = verdict;
-    return !known || fsl_confusion_add(&tally->confusion, verdict.actual, verdict.label, err);
+    if (!known) return true;
+    return fsl_confusion_add(&tally->confusion, verdict.actual, verdict.label, err);
 }
 
 static int nearest_first(const void *left, const void *right)

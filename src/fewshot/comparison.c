@@ -36,15 +36,18 @@ static bool score_row(fsl_comparison *comparison, fsl_comparison_row row, const 
     double **baseline = &comparison->baselines[row.group];
     fsl_episode_score score;
     scoring.method = row.method;
-    bool ok =
-        fsl_score_episodes(&score, episodes, table, &scoring, false, err) &&
-        (*baseline || (*baseline = fsl_duplicate(score.accuracies, episodes->count, sizeof(double), err)));
+    bool ok = fsl_score_episodes(&score, episodes, table, &scoring, false, err);
+    if (ok && !*baseline) {
+        *baseline = fsl_duplicate(score.accuracies, episodes->count, sizeof(double), err);
+        ok = *baseline != NULL;
+    }
     if (ok) {
         row.accuracy = score.accuracy;
         row.difference = fsl_estimate_mean(score.accuracies, *baseline, episodes->count);
     }
     fsl_episode_score_release(&score);
-    return ok && insert_row(comparison, row, err);
+    if (!ok) return false;
+    return insert_row(comparison, row, err);
 }
 
 bool fsl_comparison_add(fsl_comparison *comparison, const char *weights, const fsl_extractor *extractor,
@@ -52,8 +55,8 @@ bool fsl_comparison_add(fsl_comparison *comparison, const char *weights, const f
 {
     size_t width = fsl_network_graph(extractor->network)->feature_width;
     fsl_feature_table table;
-    bool ok = fsl_feature_table_start(&table, comparison->groups, comparison->group_count, width, err) &&
-              fsl_feature_table_fill(&table, extractor, err);
+    bool ok = fsl_feature_table_start(&table, comparison->groups, comparison->group_count, width, err);
+    if (ok) ok = fsl_feature_table_fill(&table, extractor, err);
     for (size_t group = 0; ok && group < comparison->group_count; group++)
         for (size_t i = 0; ok && i < comparison->method_count; i++) {
             fsl_comparison_row row = {.weights = weights,

@@ -97,8 +97,9 @@ static bool find_image(size_t *item, const reader *in, const char *class_name, c
     if (label < 0)
         return fsl_reject(err, "%s has no class '%s'; set data.test to the set that the episodes are of",
                           set->name, class_name);
-    return fsl_image_finder_find(item, &in->finder, label, path, err) ||
-           (*path == '\'' && fsl_image_finder_find(item, &in->finder, label, path + 1, err));
+    if (fsl_image_finder_find(item, &in->finder, label, path, err)) return true;
+    if (*path != '\'') return false;
+    return fsl_image_finder_find(item, &in->finder, label, path + 1, err);
 }
 
 static bool read_row(reader *in, fsl_error *err)
@@ -122,9 +123,8 @@ static bool read_row(reader *in, fsl_error *err)
     entry.is_query = strcasecmp(cells[ROLE], ROLE_NAMES[true]) == 0;
     if (!entry.is_query && strcasecmp(cells[ROLE], ROLE_NAMES[false]) != 0)
         return fsl_reject(err, "the role is '%s'; write support or query", cells[ROLE]);
-    if (!find_image(&entry.item, in, cells[CLASS], cells[PATH], err) ||
-        !FSL_RESERVE(in->rows, in->row_capacity, in->row_count + 1, err))
-        return false;
+    if (!find_image(&entry.item, in, cells[CLASS], cells[PATH], err)) return false;
+    if (!FSL_RESERVE(in->rows, in->row_capacity, in->row_count + 1, err)) return false;
     in->rows[in->row_count++] = entry;
     return true;
 }
@@ -133,14 +133,17 @@ static bool read_rows(reader *in, fsl_error *err)
 {
     const char *path = in->list->path;
     char *text = NULL;
-    bool ok = fsl_file_read_text(&text, path, FSL_LIST_MAX_BYTES, err) && read_header(in, text, err);
+    bool ok = fsl_file_read_text(&text, path, FSL_LIST_MAX_BYTES, err);
+    if (ok) ok = read_header(in, text, err);
     while (ok && *in->cursor.at) {
         size_t line = in->cursor.line;
-        ok = read_row(in, err) || fsl_context(err, "%s:%zu", path, line);
+        ok = read_row(in, err);
+        if (!ok) fsl_error_prefix(err, "%s:%zu", path, line);
     }
     free(text);
-    return ok &&
-           (in->row_count || fsl_reject(err, "%s: it lists no episode; add rows below its header", path));
+    if (!ok) return false;
+    if (in->row_count) return true;
+    return fsl_reject(err, "%s: it lists no episode; add rows below its header", path);
 }
 
 static int by_episode(const void *left, const void *right)
@@ -211,12 +214,13 @@ static bool make_episodes(reader *in, fsl_error *err)
     size_t count = 1;
     for (size_t i = 1; i < in->row_count; i++)
         count += in->rows[i].episode != in->rows[i - 1].episode;
-    bool ok = (list->episodes = fsl_calloc(count, sizeof *list->episodes, err)) &&
-              (list->items = fsl_calloc(in->row_count, sizeof *list->items, err)) &&
-              (list->labels = fsl_calloc(in->row_count, sizeof *list->labels, err)) &&
-              (in->shots = fsl_calloc(list->set->class_count, sizeof *in->shots, err)) &&
-              (in->ways = fsl_calloc(list->set->class_count, sizeof *in->ways, err)) &&
-              (in->supports = fsl_calloc(list->set->count, sizeof *in->supports, err));
+    list->episodes = fsl_calloc(count, sizeof *list->episodes, err);
+    list->items = fsl_calloc(in->row_count, sizeof *list->items, err);
+    list->labels = fsl_calloc(in->row_count, sizeof *list->labels, err);
+    in->shots = fsl_calloc(list->set->class_count, sizeof *in->shots, err);
+    in->ways = fsl_calloc(list->set->class_count, sizeof *in->ways, err);
+    in->supports = fsl_calloc(list->set->count, sizeof *in->supports, err);
+    bool ok = list->episodes && list->items && list->labels && in->shots && in->ways && in->supports;
     for (size_t next = 0; ok && next < in->row_count;)
         ok = add_episode(in, &next, err);
     if (ok && list->even) qsort(list->episodes, list->count, sizeof *list->episodes, by_shots);
@@ -227,7 +231,9 @@ bool fsl_episode_list_read(fsl_episode_list *list, const char *path, const fsl_d
 {
     *list = (fsl_episode_list){.path = path, .set = set, .even = true};
     reader in = {.list = list};
-    bool ok = fsl_image_finder_start(&in.finder, set, err) && read_rows(&in, err) && make_episodes(&in, err);
+    bool ok = fsl_image_finder_start(&in.finder, set, err);
+    if (ok) ok = read_rows(&in, err);
+    if (ok) ok = make_episodes(&in, err);
     fsl_image_finder_release(&in.finder);
     free(in.supports);
     free(in.ways);
@@ -261,8 +267,8 @@ bool fsl_episode_list_select(fsl_episodes *out, const fsl_episode_list *list, in
         out->shape.shots = FSL_MIN(out->shape.shots, (int)episode->shots);
         out->shape.queries = FSL_MIN(out->shape.queries, (int)(episode->queries / episode->ways));
     }
-    return out->count ||
-           fsl_reject(err,
+    if (out->count) return true;
+    return fsl_reject(err,
                       "%s: it has no %d-shot episodes; leave the shots to the file, or save such episodes",
                       list->path, shots);
 }

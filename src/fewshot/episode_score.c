@@ -41,8 +41,9 @@ static bool score_episode(void *context, size_t index, const fsl_episode *episod
     pass->episode = episode;
     size_t right_before = pass->out->tally.right;
     if (!fsl_scorer_learn(pass->scorer, fsl_rows(pass->features, 0, episode->support), episode->labels,
-                          episode->ways, err) ||
-        !fsl_scorer_answer(pass->scorer, fsl_rows(pass->features, episode->support, episode->queries),
+                          episode->ways, err))
+        return false;
+    if (!fsl_scorer_answer(pass->scorer, fsl_rows(pass->features, episode->support, episode->queries),
                            take_answer, pass, err))
         return false;
     pass->out->accuracies[index] = (double)(pass->out->tally.right - right_before) / (double)episode->queries;
@@ -60,12 +61,14 @@ bool fsl_score_episodes(fsl_episode_score *out, const fsl_episodes *episodes, co
                          .progress = fsl_progress_start(scoring->monitor, fsl_method_names[scoring->method],
                                                         "episode", 0, episodes->count),
                          .features = {NULL, size.support + size.queries, size.width}};
-    bool ok = (out->accuracies = fsl_calloc(episodes->count, sizeof *out->accuracies, err)) &&
-              (pass.features.values = fsl_calloc(pass.features.rows, size.width * sizeof(float), err)) &&
-              (pass.classes = fsl_calloc(size.classes, sizeof *pass.classes, err)) &&
-              fsl_answer_tally_start(&out->tally, table->set, NULL, table->set->class_count, detailed, err) &&
-              fsl_scorer_create(&pass.scorer, scoring, &size, err) &&
-              fsl_episodes_visit(episodes, score_episode, &pass, err);
+    out->accuracies = fsl_calloc(episodes->count, sizeof *out->accuracies, err);
+    pass.features.values = fsl_calloc(pass.features.rows, size.width * sizeof(float), err);
+    pass.classes = fsl_calloc(size.classes, sizeof *pass.classes, err);
+    bool ok = out->accuracies && pass.features.values && pass.classes;
+    if (ok)
+        ok = fsl_answer_tally_start(&out->tally, table->set, NULL, table->set->class_count, detailed, err);
+    if (ok) ok = fsl_scorer_create(&pass.scorer, scoring, &size, err);
+    if (ok) ok = fsl_episodes_visit(episodes, score_episode, &pass, err);
     fsl_progress_end(&pass.progress);
     if (ok)
         out->accuracy = episodes->count > 1 ? fsl_estimate_mean(out->accuracies, NULL, episodes->count)

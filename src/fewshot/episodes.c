@@ -28,7 +28,8 @@ fsl_task_size fsl_episodes_size(const fsl_episodes *episodes, size_t width)
 bool fsl_episodes_check(const fsl_episodes *episodes, fsl_error *err)
 {
     fsl_sampler sampler = sampler_of(episodes);
-    return !episodes->count || episodes->listed || fsl_sampler_check(&sampler, episodes->set, err);
+    if (!episodes->count || episodes->listed) return true;
+    return fsl_sampler_check(&sampler, episodes->set, err);
 }
 
 /* The logarithm of a Gamma(shape, 1) variate, by Marsaglia and Tsang's method. Small shapes give variates too
@@ -99,9 +100,10 @@ static bool visit_drawn(const fsl_episodes *episodes, fsl_episode_taker *take, v
     fsl_task_size size = fsl_episodes_size(episodes, 0);
     fsl_episode episode = {.ways = size.classes, .support = size.support};
     double *shares = NULL;
-    bool ok = (episode.items = fsl_calloc(size.support + size.queries, sizeof *episode.items, err)) &&
-              (episode.labels = fsl_calloc(size.support + size.queries, sizeof *episode.labels, err)) &&
-              (shares = fsl_calloc(size.classes, sizeof *shares, err));
+    episode.items = fsl_calloc(size.support + size.queries, sizeof *episode.items, err);
+    episode.labels = fsl_calloc(size.support + size.queries, sizeof *episode.labels, err);
+    shares = fsl_calloc(size.classes, sizeof *shares, err);
+    bool ok = episode.items && episode.labels && shares;
     for (size_t index = 0; ok && index < episodes->count; index++) {
         draw(&episode, shares, episodes, index);
         ok = take(context, index, &episode, err);
@@ -114,8 +116,10 @@ static bool visit_drawn(const fsl_episodes *episodes, fsl_episode_taker *take, v
 
 bool fsl_episodes_visit(const fsl_episodes *episodes, fsl_episode_taker *take, void *context, fsl_error *err)
 {
-    if (!episodes->listed)
-        return fsl_episodes_check(episodes, err) && visit_drawn(episodes, take, context, err);
+    if (!episodes->listed) {
+        if (!fsl_episodes_check(episodes, err)) return false;
+        return visit_drawn(episodes, take, context, err);
+    }
     for (size_t index = 0; index < episodes->count; index++)
         if (!take(context, index, &episodes->listed[index], err)) return false;
     return true;

@@ -88,9 +88,10 @@ static bool start_classification(classification *own, const fsl_evaluation_setti
     fsl_predictor_settings predictor = predictor_settings(settings, support);
     predictor.take = take_prediction;
     predictor.context = own;
-    return (own->labels = match_classes(settings->set, names, classes, err)) &&
-           fsl_answer_tally_start(own->tally, settings->set, names, classes, detailed, err) &&
-           fsl_predictor_create(&own->predictor, &predictor, &settings->extractor, err);
+    own->labels = match_classes(settings->set, names, classes, err);
+    if (!own->labels) return false;
+    if (!fsl_answer_tally_start(own->tally, settings->set, names, classes, detailed, err)) return false;
+    return fsl_predictor_create(&own->predictor, &predictor, &settings->extractor, err);
 }
 
 static void end_classification(classification *own)
@@ -103,8 +104,11 @@ static bool take_image(void *context, const fsl_embedded *image, fsl_error *err)
 {
     evaluator *eval = context;
     if (eval->table.set) fsl_feature_table_offer(&eval->table, image);
-    return (!eval->on_support.predictor || fsl_predictor_add(eval->on_support.predictor, image, err)) &&
-           (!eval->by_head.predictor || fsl_predictor_add(eval->by_head.predictor, image, err));
+    if (eval->on_support.predictor) {
+        if (!fsl_predictor_add(eval->on_support.predictor, image, err)) return false;
+    }
+    if (!eval->by_head.predictor) return true;
+    return fsl_predictor_add(eval->by_head.predictor, image, err);
 }
 
 static bool embed_and_classify(evaluator *eval, const fsl_evaluation_settings *settings, fsl_error *err)
@@ -113,12 +117,17 @@ static bool embed_and_classify(evaluator *eval, const fsl_evaluation_settings *s
     bool has_head = settings->head_names != NULL;
     if (!support && !has_head) return fsl_feature_table_fill(&eval->table, &settings->extractor, err);
     fsl_feature_pass pass = {.set = settings->set, .logits = has_head, .take = take_image, .context = eval};
-    return (!support ||
-            start_classification(&eval->on_support, settings, support, settings->detailed, err)) &&
-           (!has_head ||
-            start_classification(&eval->by_head, settings, NULL, settings->detailed && !support, err)) &&
-           fsl_extract(&settings->extractor, &pass, err) &&
-           (!support || fsl_predictor_finish(eval->on_support.predictor, err));
+    if (support) {
+        if (!start_classification(&eval->on_support, settings, support, settings->detailed, err))
+            return false;
+    }
+    if (has_head) {
+        if (!start_classification(&eval->by_head, settings, NULL, settings->detailed && !support, err))
+            return false;
+    }
+    if (!fsl_extract(&settings->extractor, &pass, err)) return false;
+    if (!support) return true;
+    return fsl_predictor_finish(eval->on_support.predictor, err);
 }
 
 bool fsl_evaluate(fsl_evaluation *out, const fsl_evaluation_settings *settings, fsl_error *err)
@@ -128,11 +137,12 @@ bool fsl_evaluate(fsl_evaluation *out, const fsl_evaluation_settings *settings, 
     size_t width = fsl_network_graph(settings->extractor.network)->feature_width;
     bool only_episodes = !settings->support && !settings->head_names;
     evaluator eval = {.on_support.tally = &out->on_support, .by_head.tally = &out->by_head};
-    bool ok =
-        (!episodes->count || fsl_feature_table_start(&eval.table, episodes, 1, width, err)) &&
-        embed_and_classify(&eval, settings, err) &&
-        (!episodes->count || fsl_score_episodes(&out->on_episodes, episodes, &eval.table, &settings->scoring,
-                                                settings->detailed && only_episodes, err));
+    bool ok = true;
+    if (episodes->count) ok = fsl_feature_table_start(&eval.table, episodes, 1, width, err);
+    if (ok) ok = embed_and_classify(&eval, settings, err);
+    if (ok && episodes->count)
+        ok = fsl_score_episodes(&out->on_episodes, episodes, &eval.table, &settings->scoring,
+                                settings->detailed && only_episodes, err);
     fsl_confusion_rank(&out->on_support.confusion);
     fsl_confusion_rank(&out->by_head.confusion);
     fsl_confusion_rank(&out->on_episodes.tally.confusion);

@@ -31,9 +31,10 @@ bool fsl_feature_table_start(fsl_feature_table *table, const fsl_episodes *group
                              size_t width, fsl_error *err)
 {
     *table = (fsl_feature_table){.set = groups->set, .features.columns = width};
-    if (!(table->rows = fsl_calloc(table->set->count, sizeof *table->rows, err)) ||
-        !(table->picks = fsl_calloc(most_rows(groups, group_count), sizeof *table->picks, err)))
-        return false;
+    table->rows = fsl_calloc(table->set->count, sizeof *table->rows, err);
+    if (!table->rows) return false;
+    table->picks = fsl_calloc(most_rows(groups, group_count), sizeof *table->picks, err);
+    if (!table->picks) return false;
     for (size_t group = 0; group < group_count; group++)
         if (!fsl_episodes_visit(&groups[group], mark_images, table, err)) return false;
     for (size_t item = 0; item < table->set->count; item++) {

@@ -108,7 +108,8 @@ static bool gather(fsl_group *group, outputs rows, fsl_share_range own, size_t c
     size_t end = own.first + own.count;
     memset(rows.values, 0, own.first * rows.width * sizeof(float));
     memset(row_of(rows, end), 0, (count - end) * rows.width * sizeof(float));
-    return !rows.width || fsl_group_reduce(group, rows.values, count * rows.width, FSL_SUM_FLOATS, err);
+    if (!rows.width) return true;
+    return fsl_group_reduce(group, rows.values, count * rows.width, FSL_SUM_FLOATS, err);
 }
 
 static bool gather_batch(const extraction *run, const fsl_batch *batch, fsl_share_range own, size_t count,
@@ -118,7 +119,8 @@ static bool gather_batch(const extraction *run, const fsl_batch *batch, fsl_shar
     assert(!run->pass->takes_errors);
     for (size_t i = 0; i < batch->count; i++)
         if (batch->errors[i]) return fsl_reject(err, "%s", batch->errors[i]);
-    return gather(group, run->features, own, count, err) && gather(group, run->logits, own, count, err);
+    if (!gather(group, run->features, own, count, err)) return false;
+    return gather(group, run->logits, own, count, err);
 }
 
 static bool extract_batch(const extraction *run, uint64_t index, fsl_error *err)
@@ -128,9 +130,10 @@ static bool extract_batch(const extraction *run, uint64_t index, fsl_error *err)
     fsl_share_range own = fsl_share_of(count, extractor->process);
     bool is_shared = extractor->process.ranks > 1;
     fsl_batch batch;
-    bool ok = fsl_loader_next(run->loader, &batch, err) && fsl_may_go_on(extractor->monitor, err) &&
-              embed_share(run, batch.pixels, own, err) &&
-              (!is_shared || gather_batch(run, &batch, own, count, err));
+    bool ok = fsl_loader_next(run->loader, &batch, err);
+    if (ok) ok = fsl_may_go_on(extractor->monitor, err);
+    if (ok) ok = embed_share(run, batch.pixels, own, err);
+    if (ok && is_shared) ok = gather_batch(run, &batch, own, count, err);
     for (size_t place = 0; ok && place < count; place++)
         ok = hand_over(run, fsl_sampler_at(&run->sampler, run->pass->set, index, place).item, place,
                        is_shared ? NULL : batch.errors[place], err);
@@ -153,10 +156,11 @@ bool fsl_extract(const fsl_extractor *extractor, const fsl_feature_pass *pass, f
                           fsl_progress_start(extractor->monitor, extractor->label, "image", 0, total)};
     size_t mirrors = extractor->flip ? fsl_share_of(whole, extractor->process).count : 0,
            rows = whole + mirrors;
-    bool ok = (run.features.values = fsl_calloc(rows * run.features.width, sizeof(float), err)) &&
-              (run.logits.values = fsl_calloc(rows * run.logits.width, sizeof(float), err)) &&
-              (run.mirrored = fsl_calloc(mirrors, fsl_transform_bytes(&extractor->transform), err)) &&
-              fsl_loader_start(&run.loader, pass->set, &settings, err);
+    run.features.values = fsl_calloc(rows * run.features.width, sizeof(float), err);
+    run.logits.values = fsl_calloc(rows * run.logits.width, sizeof(float), err);
+    run.mirrored = fsl_calloc(mirrors, fsl_transform_bytes(&extractor->transform), err);
+    bool ok = run.features.values && run.logits.values && run.mirrored;
+    if (ok) ok = fsl_loader_start(&run.loader, pass->set, &settings, err);
     for (size_t done = 0; ok && done < total; done += whole) {
         if (done) fsl_progress_update(&run.progress, done, NULL);
         ok = extract_batch(&run, done / whole, err);

@@ -83,6 +83,7 @@ bool fsl_image_finder_find(size_t *item, const fsl_image_finder *finder, int32_t
         return fsl_reject(
             err, "class '%s' of %s has no image %s; set data.test to the set that the episodes are of",
             own->name, finder->set->name, path);
-    return ties == 1 || fsl_reject(err, "%s could be any of %zu images of class '%s'; write more of its path",
-                                   path, ties, own->name);
+    if (ties == 1) return true;
+    return fsl_reject(err, "%s could be any of %zu images of class '%s'; write more of its path", path, ties,
+                      own->name);
 }

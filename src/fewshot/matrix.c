@@ -2,6 +2,15 @@
 
 #include <math.h>
 
+void *fsl_workspace_take(fsl_workspace *workspace, size_t count, size_t size)
+{
+    size_t start = workspace->used, bytes = fsl_size_mul(count, size);
+    workspace->used = fsl_size_add(start, fsl_round_up(bytes, FSL_WORKSPACE_ALIGNMENT));
+    if (!workspace->memory) return NULL;
+    assert(workspace->used <= workspace->capacity);
+    return memset(workspace->memory + start, 0, bytes);
+}
+
 fsl_matrix fsl_matrix_take(fsl_workspace *workspace, size_t rows, size_t columns)
 {
     return (fsl_matrix){fsl_workspace_take(workspace, fsl_size_mul(rows, columns), sizeof(float)), rows,

@@ -1,9 +1,25 @@
-/* Dense float32 matrices on the host, and the arithmetic that the few-shot methods share. */
+/* Dense float32 matrices on the host, the memory that they lie in, and the arithmetic that the few-shot
+ * methods share. */
 #ifndef FSL_FEWSHOT_MATRIX_H
 #define FSL_FEWSHOT_MATRIX_H
 
+#include <assert.h>
+#include <string.h>
+
 #include "backend/backend.h"
-#include "fewshot/workspace.h"
+#include "base/numbers.h"
+
+enum { FSL_WORKSPACE_ALIGNMENT = 64 };
+
+/* One block of memory that a method takes its arrays from. Taking from a workspace with no memory only
+ * counts, so the code that lays arrays out also says how much to check for and to allocate. */
+typedef struct {
+    char *memory;
+    size_t used, capacity;
+} fsl_workspace;
+
+/* Zeroed; NULL while counting. */
+void *fsl_workspace_take(fsl_workspace *workspace, size_t count, size_t size);
 
 /* Queries are worked on this many at a time, so that most methods never hold queries x classes numbers. */
 enum { FSL_BLOCK_ROWS = 1024 };

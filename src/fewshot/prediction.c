@@ -42,10 +42,12 @@ static bool learn_support(fsl_predictor *predictor, const fsl_extractor *extract
     fsl_task_size size = task_size(settings, fsl_network_graph(extractor->network)->feature_width);
     predictor->capacity = size.queries;
     predictor->queries.columns = size.width;
-    if (!(predictor->queries.values = fsl_calloc(size.queries, size.width * sizeof(float), err)) ||
-        !(predictor->errors = fsl_calloc(size.queries, sizeof(char *), err)) ||
-        !fsl_scorer_create(&predictor->scorer, &settings->scoring, &size, err) ||
-        !fsl_support_embed(&predictor->support, settings->support, extractor,
+    predictor->queries.values = fsl_calloc(size.queries, size.width * sizeof(float), err);
+    if (!predictor->queries.values) return false;
+    predictor->errors = fsl_calloc(size.queries, sizeof(char *), err);
+    if (!predictor->errors) return false;
+    if (!fsl_scorer_create(&predictor->scorer, &settings->scoring, &size, err)) return false;
+    if (!fsl_support_embed(&predictor->support, settings->support, extractor,
                            fsl_method_needs_only_means(settings->scoring.method), err))
         return false;
     return fsl_scorer_learn(predictor->scorer, predictor->support.rows, predictor->support.labels,
@@ -59,7 +61,8 @@ bool fsl_predictor_create(fsl_predictor **out, const fsl_predictor_settings *set
     if (!predictor) return false;
     predictor->settings = *settings;
     predictor->head_classes = fsl_network_graph(extractor->network)->classes;
-    return !settings->support || learn_support(predictor, extractor, err);
+    if (!settings->support) return true;
+    return learn_support(predictor, extractor, err);
 }
 
 void fsl_predictor_free(fsl_predictor *predictor)
@@ -102,7 +105,8 @@ static bool hand_over_errors(fsl_predictor *predictor, fsl_error *err)
 static bool take_answer(void *context, size_t query, const fsl_answer *answer, fsl_error *err)
 {
     (void)query;
-    return hand_over_errors(context, err) && hand_over(context, answer, NULL, err);
+    if (!hand_over_errors(context, err)) return false;
+    return hand_over(context, answer, NULL, err);
 }
 
 bool fsl_predictor_finish(fsl_predictor *predictor, fsl_error *err)
@@ -110,8 +114,8 @@ bool fsl_predictor_finish(fsl_predictor *predictor, fsl_error *err)
     if (!predictor->scorer) return true;
     fsl_matrix waiting = predictor->queries;
     predictor->queries.rows = 0;
-    return fsl_scorer_answer(predictor->scorer, waiting, take_answer, predictor, err) &&
-           hand_over_errors(predictor, err);
+    if (!fsl_scorer_answer(predictor->scorer, waiting, take_answer, predictor, err)) return false;
+    return hand_over_errors(predictor, err);
 }
 
 bool fsl_predictor_add(fsl_predictor *predictor, const fsl_embedded *image, fsl_error *err)
@@ -127,8 +131,8 @@ bool fsl_predictor_add(fsl_predictor *predictor, const fsl_embedded *image, fsl_
         memcpy(fsl_row(*queries, queries->rows++), image->features, queries->columns * sizeof(float));
     else if (!(predictor->errors[image->item % predictor->capacity] = fsl_strdup(image->error, err)))
         return false;
-    return predictor->added - predictor->answered < predictor->capacity ||
-           fsl_predictor_finish(predictor, err);
+    if (predictor->added - predictor->answered < predictor->capacity) return true;
+    return fsl_predictor_finish(predictor, err);
 }
 
 static bool add_image(void *predictor, const fsl_embedded *image, fsl_error *err)
@@ -146,7 +150,8 @@ bool fsl_predict(const fsl_predictor_settings *settings, const fsl_extractor *ex
                              .takes_errors = true,
                              .take = add_image,
                              .context = predictor};
-    ok = ok && fsl_extract(extractor, &pass, err) && fsl_predictor_finish(predictor, err);
+    if (ok) ok = fsl_extract(extractor, &pass, err);
+    if (ok) ok = fsl_predictor_finish(predictor, err);
     fsl_predictor_free(predictor);
     return ok;
 }

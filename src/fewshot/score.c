@@ -21,12 +21,15 @@ static bool put_episodes(json_t *object, const fsl_episode_score *score, const f
                          fsl_error *err)
 {
     const fsl_episode_shape *shape = &episodes->shape;
-    return FSL_JSON_PUT(object, err, {"accuracy", fsl_json_real(score->accuracy.value)},
-                        {"ci95", fsl_json_real(score->accuracy.ci95)}, {"top5", top5_of(&score->tally)}) &&
-           put_shape(object, shape->ways, shape->shots, shape->queries, episodes->count, err) &&
-           (!(episodes->imbalance > 0) ||
-            FSL_JSON_PUT(object, err, {"imbalance", fsl_json_real(episodes->imbalance)})) &&
-           (!episodes->listed || FSL_JSON_PUT(object, err, {"listed", json_true()}));
+    if (!FSL_JSON_PUT(object, err, {"accuracy", fsl_json_real(score->accuracy.value)},
+                      {"ci95", fsl_json_real(score->accuracy.ci95)}, {"top5", top5_of(&score->tally)}))
+        return false;
+    if (!put_shape(object, shape->ways, shape->shots, shape->queries, episodes->count, err)) return false;
+    if (episodes->imbalance > 0) {
+        if (!FSL_JSON_PUT(object, err, {"imbalance", fsl_json_real(episodes->imbalance)})) return false;
+    }
+    if (!episodes->listed) return true;
+    return FSL_JSON_PUT(object, err, {"listed", json_true()});
 }
 
 static bool put_images(json_t *object, const fsl_answer_tally *tally, size_t classes, fsl_error *err)
@@ -40,8 +43,8 @@ static bool put_images(json_t *object, const fsl_answer_tally *tally, size_t cla
 static bool put_support(json_t *object, const fsl_evaluation *evaluation, fsl_error *err)
 {
     const fsl_support *support = evaluation->settings.support;
-    return put_images(object, &evaluation->on_support, support->classes, err) &&
-           FSL_JSON_PUT(object, err, {"support_images", fsl_json_size(support->images)});
+    if (!put_images(object, &evaluation->on_support, support->classes, err)) return false;
+    return FSL_JSON_PUT(object, err, {"support_images", fsl_json_size(support->images)});
 }
 
 static size_t fewest_images(const fsl_support *support)
@@ -59,28 +62,33 @@ static bool put_main_score(json_t *object, const fsl_evaluation *evaluation, fsl
     if (settings->episodes.count)
         return put_episodes(object, &evaluation->on_episodes, &settings->episodes, err);
     size_t queries = fsl_dataset_smallest_class(settings->set)->count;
-    if (settings->head_names)
-        return put_images(object, &evaluation->by_head, settings->head_classes, err) &&
-               put_shape(object, settings->head_classes, 0, queries, 0, err);
-    return put_support(object, evaluation, err) &&
-           put_shape(object, settings->support->classes, fewest_images(settings->support), queries, 1, err);
+    if (settings->head_names) {
+        if (!put_images(object, &evaluation->by_head, settings->head_classes, err)) return false;
+        return put_shape(object, settings->head_classes, 0, queries, 0, err);
+    }
+    if (!put_support(object, evaluation, err)) return false;
+    return put_shape(object, settings->support->classes, fewest_images(settings->support), queries, 1, err);
 }
 
 bool fsl_score_put(json_t *object, const fsl_evaluation *evaluation, fsl_error *err)
 {
     const fsl_evaluation_settings *settings = &evaluation->settings;
     const fsl_answer_tally *by_head = &evaluation->by_head;
-    return put_main_score(object, evaluation, err) &&
-           FSL_JSON_PUT(object, err, {"method", fsl_json_text(fsl_method_names[settings->scoring.method])},
-                        {"flip", json_boolean(settings->extractor.flip)}) &&
-           (!by_head->set ||
-            (FSL_JSON_PUT(object, err,
+    if (!put_main_score(object, evaluation, err)) return false;
+    if (!FSL_JSON_PUT(object, err, {"method", fsl_json_text(fsl_method_names[settings->scoring.method])},
+                      {"flip", json_boolean(settings->extractor.flip)}))
+        return false;
+    if (by_head->set) {
+        if (!FSL_JSON_PUT(object, err,
                           {"classifier_accuracy", fsl_json_real(fsl_accuracy_over_images(by_head).value)},
-                          {"classifier", json_object()}) &&
-             put_images(json_object_get(object, "classifier"), by_head, settings->head_classes, err))) &&
-           (!settings->support_is_training_set ||
-            (FSL_JSON_PUT(object, err, {"all_classes", json_object()}) &&
-             put_support(json_object_get(object, "all_classes"), evaluation, err)));
+                          {"classifier", json_object()}))
+            return false;
+        if (!put_images(json_object_get(object, "classifier"), by_head, settings->head_classes, err))
+            return false;
+    }
+    if (!settings->support_is_training_set) return true;
+    if (!FSL_JSON_PUT(object, err, {"all_classes", json_object()})) return false;
+    return put_support(json_object_get(object, "all_classes"), evaluation, err);
 }
 
 static json_t *json_of_class(const fsl_class_score *entry)
@@ -102,8 +110,9 @@ bool fsl_score_put_classes(json_t *object, const fsl_confusion *confusion, fsl_e
 {
     bool ok = FSL_JSON_PUT(object, err, {"per_class", json_array()}, {"confused", json_array()});
     for (size_t i = 0; ok && i < confusion->class_count; i++)
-        ok = !confusion->classes[i].asked || fsl_json_append(json_object_get(object, "per_class"),
-                                                             json_of_class(&confusion->classes[i]), err);
+        if (confusion->classes[i].asked)
+            ok = fsl_json_append(json_object_get(object, "per_class"), json_of_class(&confusion->classes[i]),
+                                 err);
     for (size_t i = 0; ok && i < FSL_MIN(confusion->pair_count, FSL_CONFUSED_PAIRS_SHOWN); i++)
         ok = fsl_json_append(json_object_get(object, "confused"),
                              json_of_pair(confusion, &confusion->pairs[i]), err);

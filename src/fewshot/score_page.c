@@ -259,9 +259,11 @@ bool fsl_score_page_write(FILE *html, const fsl_evaluation *evaluation, const ch
         settings->support && settings->support->set ? settings->support->set : tally->set;
     page out = {.html = html, .tally = tally, .confusion = &tally->confusion};
     write_top(&out, weights, scores);
-    bool ok = fsl_thumbnails_start(&out.tested, tally->set, &settings->extractor.transform, err) &&
-              fsl_thumbnails_start(&out.examples, examples, &settings->extractor.transform, err) &&
-              write_mistakes(&out, err) && write_matrix(&out, err) && write_classes(&out, err);
+    bool ok = fsl_thumbnails_start(&out.tested, tally->set, &settings->extractor.transform, err);
+    if (ok) ok = fsl_thumbnails_start(&out.examples, examples, &settings->extractor.transform, err);
+    if (ok) ok = write_mistakes(&out, err);
+    if (ok) ok = write_matrix(&out, err);
+    if (ok) ok = write_classes(&out, err);
     fsl_thumbnails_release(&out.examples);
     fsl_thumbnails_release(&out.tested);
     return ok;

@@ -49,8 +49,9 @@ static bool print_pairs(FILE *stream, const fsl_confusion *confusion, fsl_error 
 
 bool fsl_confusion_print(FILE *stream, const fsl_confusion *confusion, fsl_error *err)
 {
-    return print_classes(stream, confusion, err) &&
-           (!confusion->pair_count || print_pairs(stream, confusion, err));
+    if (!print_classes(stream, confusion, err)) return false;
+    if (!confusion->pair_count) return true;
+    return print_pairs(stream, confusion, err);
 }
 
 static void write_images(fsl_csv *csv, const fsl_answer_tally *tally)

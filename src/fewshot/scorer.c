@@ -35,8 +35,8 @@ size_t fsl_scorer_bytes(fsl_method_id method, const fsl_task_size *size)
 
 bool fsl_scorer_check(fsl_method_id method, const fsl_task_size *size, fsl_error *err)
 {
-    return !fsl_method_definition(method)->needs_a_query_each || size->queries >= size->classes ||
-           fsl_reject(err,
+    if (!fsl_method_definition(method)->needs_a_query_each || size->queries >= size->classes) return true;
+    return fsl_reject(err,
                       "eval.method %s deals the images out to the classes in equal shares, which %zu image%s "
                       "cannot do for %zu classes; use `refined`, which makes no such assumption",
                       fsl_method_names[method], size->queries, size->queries == 1 ? "" : "s", size->classes);
@@ -54,8 +54,9 @@ bool fsl_scorer_create(fsl_scorer **out, const fsl_scoring *scoring, const fsl_t
     size_t work = fsl_size_mul(fsl_task_block_rows(size) * size->width, size->classes);
     fsl_backend_options cpu = {.device = "cpu",
                                .threads = work < LEAST_SHARED_WORK ? 1 : FSL_MAX(scoring->threads, 1)};
-    return (workspace->memory = fsl_alloc_aligned(workspace->capacity, FSL_WORKSPACE_ALIGNMENT, err)) &&
-           fsl_backend_open(&scorer->cpu, &cpu, err);
+    workspace->memory = fsl_alloc_aligned(workspace->capacity, FSL_WORKSPACE_ALIGNMENT, err);
+    if (!workspace->memory) return false;
+    return fsl_backend_open(&scorer->cpu, &cpu, err);
 }
 
 void fsl_scorer_free(fsl_scorer *scorer)

@@ -37,9 +37,9 @@ static bool read_enrolled_classes(fsl_support *support, fsl_error *err)
     if (!fsl_name_list_decode(&support->enrolled_names, fsl_tensor_file_metadata(file, NAMES_KEY), classes,
                               err))
         return fsl_context(err, "%s: " NAMES_KEY, file->path);
-    if (!(support->enrolled_counts = fsl_calloc(classes, sizeof(float), err)) ||
-        !fsl_tensor_file_read(file, support->enrolled_counts, counts, err))
-        return false;
+    support->enrolled_counts = fsl_calloc(classes, sizeof(float), err);
+    if (!support->enrolled_counts) return false;
+    if (!fsl_tensor_file_read(file, support->enrolled_counts, counts, err)) return false;
     for (size_t i = 0; i < classes; i++) {
         float count = support->enrolled_counts[i];
         bool in_order = !i || strcmp(support->enrolled_names[i - 1], support->enrolled_names[i]) < 0;
@@ -48,7 +48,8 @@ static bool read_enrolled_classes(fsl_support *support, fsl_error *err)
         support->enrolled_images += (size_t)count;
     }
     support->enrolled_classes = classes;
-    return support->enrolled_images == features->shape.sizes[0] || reject_damaged(support->enrolled, err);
+    if (support->enrolled_images == features->shape.sizes[0]) return true;
+    return reject_damaged(support->enrolled, err);
 }
 
 /* Both lists of names are sorted. */
@@ -77,9 +78,10 @@ bool fsl_support_open(fsl_support *support, const fsl_weights *classifier, const
         (fsl_support){.name = set ? set->name : classifier->file->path, .set = set, .enrolled = classifier};
     if (classifier && !read_enrolled_classes(support, err)) return false;
     size_t in_set = set ? set->class_count : 0, most = support->enrolled_classes + in_set;
-    if (!(support->names = fsl_calloc(most, sizeof *support->names, err)) ||
-        !(support->counts = fsl_calloc(most, sizeof *support->counts, err)))
-        return false;
+    support->names = fsl_calloc(most, sizeof *support->names, err);
+    if (!support->names) return false;
+    support->counts = fsl_calloc(most, sizeof *support->counts, err);
+    if (!support->counts) return false;
     merge_classes(support, in_set);
     return true;
 }
@@ -138,8 +140,8 @@ static bool read_enrolled_features(fsl_support_features *out, const fsl_support 
         for (size_t i = 0; i < (size_t)support->enrolled_counts[old]; i++)
             *label++ = merged;
     }
-    return fsl_all_finite(out->rows.values, fsl_stored_count(&features->shape)) ||
-           reject_damaged(support->enrolled, err);
+    if (fsl_all_finite(out->rows.values, fsl_stored_count(&features->shape))) return true;
+    return reject_damaged(support->enrolled, err);
 }
 
 typedef struct {
@@ -174,10 +176,15 @@ bool fsl_support_embed(fsl_support_features *out, const fsl_support *support, co
     if (labelled.label) labelled.label = "support";
     support_pass state = {support, out, keeps_means(support, means_suffice)};
     fsl_feature_pass pass = {.set = support->set, .take = take_image, .context = &state};
-    return (out->rows.values = fsl_calloc(out->rows.rows, width * sizeof(float), err)) &&
-           (out->labels = fsl_calloc(out->rows.rows, sizeof *out->labels, err)) &&
-           (!support->enrolled || read_enrolled_features(out, support, err)) &&
-           (!support->set || fsl_extract(&labelled, &pass, err));
+    out->rows.values = fsl_calloc(out->rows.rows, width * sizeof(float), err);
+    if (!out->rows.values) return false;
+    out->labels = fsl_calloc(out->rows.rows, sizeof *out->labels, err);
+    if (!out->labels) return false;
+    if (support->enrolled) {
+        if (!read_enrolled_features(out, support, err)) return false;
+    }
+    if (!support->set) return true;
+    return fsl_extract(&labelled, &pass, err);
 }
 
 void fsl_support_features_release(fsl_support_features *features)
@@ -224,8 +231,8 @@ static bool write_features(fsl_safetensors_writer *writer, const fsl_support *su
     for (size_t label = 0; ok && label < support->classes; label++) {
         fsl_matrix old = next_run(features, &old_cursor, support->enrolled_images, label);
         fsl_matrix added = next_run(features, &added_cursor, support->images, label);
-        ok = fsl_safetensors_write(writer, old.values, fsl_matrix_count(old), err) &&
-             fsl_safetensors_write(writer, added.values, fsl_matrix_count(added), err);
+        ok = fsl_safetensors_write(writer, old.values, fsl_matrix_count(old), err);
+        if (ok) ok = fsl_safetensors_write(writer, added.values, fsl_matrix_count(added), err);
     }
     for (size_t label = 0; ok && label < support->classes; label++)
         ok = fsl_safetensors_write(writer, &(float){(float)support->counts[label]}, 1, err);
@@ -238,16 +245,18 @@ bool fsl_support_save(const char *path, fsl_network *network, const char *settin
     fsl_stored_shape rows = {2, {support->images, features->rows.columns}}, counts = {1, {support->classes}};
     fsl_safetensors_writer *writer = NULL;
     char *names = NULL;
-    bool ok = fsl_name_list_encode(&names, support->names, support->classes, err) &&
-              fsl_safetensors_create(&writer, path, err) &&
-              fsl_weights_describe(writer, fsl_network_graph(network),
-                                   &(fsl_weights_notes){.settings = settings}, err) &&
-              fsl_safetensors_set(writer, NAMES_KEY, names, err) &&
-              fsl_parameters_declare(writer, network, false, err) &&
-              fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, FEATURES, &rows, err) &&
-              fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, COUNTS, &counts, err) &&
-              fsl_parameters_write_values(writer, network, false, err) &&
-              write_features(writer, support, features, err) && fsl_safetensors_commit(writer, err);
+    bool ok = fsl_name_list_encode(&names, support->names, support->classes, err);
+    if (ok) ok = fsl_safetensors_create(&writer, path, err);
+    if (ok)
+        ok = fsl_weights_describe(writer, fsl_network_graph(network),
+                                  &(fsl_weights_notes){.settings = settings}, err);
+    if (ok) ok = fsl_safetensors_set(writer, NAMES_KEY, names, err);
+    if (ok) ok = fsl_parameters_declare(writer, network, false, err);
+    if (ok) ok = fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, FEATURES, &rows, err);
+    if (ok) ok = fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, COUNTS, &counts, err);
+    if (ok) ok = fsl_parameters_write_values(writer, network, false, err);
+    if (ok) ok = write_features(writer, support, features, err);
+    if (ok) ok = fsl_safetensors_commit(writer, err);
     fsl_safetensors_free(writer);
     free(names);
     return ok;

@@ -22,10 +22,12 @@ bool fsl_thumbnails_start(fsl_thumbnails *thumbnails, const fsl_dataset *set, co
         small->width = FSL_MAX(transform->width * LONGER_SIDE / longer, 1);
     }
     thumbnails->renderer = (fsl_renderer){.set = set, .transform = small};
-    return (thumbnails->pixels = fsl_calloc(fsl_transform_bytes(small), 1, err)) &&
-           (thumbnails->jpeg = fsl_calloc(JPEG_BYTES, 1, err)) &&
-           fsl_renderer_cache(&thumbnails->renderer.cache, set, small, 0, err) &&
-           fsl_renderer_prepare(&thumbnails->renderer, err);
+    thumbnails->pixels = fsl_calloc(fsl_transform_bytes(small), 1, err);
+    if (!thumbnails->pixels) return false;
+    thumbnails->jpeg = fsl_calloc(JPEG_BYTES, 1, err);
+    if (!thumbnails->jpeg) return false;
+    if (!fsl_renderer_cache(&thumbnails->renderer.cache, set, small, 0, err)) return false;
+    return fsl_renderer_prepare(&thumbnails->renderer, err);
 }
 
 void fsl_thumbnails_release(fsl_thumbnails *thumbnails)

@@ -122,19 +122,20 @@ static bool refuse_other_data(const comparison *c, fsl_set_role role, fsl_error 
     size_t found = 0;
     for (fsl_set_role other = 0; other < FSL_SET_COUNT; other++)
         found += fsl_hash_set_shared(recorded, &c->now.sets[other][FSL_SAME_CONTENT]);
-    return 2 * found >= recorded->count ||
-           fsl_reject(
-               err,
-               "the data's path has changed, and only %zu of the %zu images that %s lists for the %s set are "
-               "there; give the path of the run's own data, or choose a new output",
-               found, recorded->count, c->path, set_names[role]);
+    if (2 * found >= recorded->count) return true;
+    return fsl_reject(
+        err,
+        "the data's path has changed, and only %zu of the %zu images that %s lists for the %s set are "
+        "there; give the path of the run's own data, or choose a new output",
+        found, recorded->count, c->path, set_names[role]);
 }
 
 static bool check_sets(fsl_record_state *out, const comparison *c, bool moved, fsl_error *err)
 {
     for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++)
         if (moved && !refuse_other_data(c, role, err)) return false;
-    if (!refuse_leaks(c, FSL_SET_VAL, err) || !refuse_leaks(c, FSL_SET_TEST, err)) return false;
+    if (!refuse_leaks(c, FSL_SET_VAL, err)) return false;
+    if (!refuse_leaks(c, FSL_SET_TEST, err)) return false;
     bool changed = false;
     for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++)
         changed |= warn_if_changed(c, role);
@@ -152,7 +153,8 @@ bool fsl_check_resumed_data(fsl_record_state *out, const fsl_sources *sources, c
                     .same_source = true};
     bool found;
     *out = FSL_RECORD_NONE;
-    bool ok = compare(&c, &found, err) && (!found || check_sets(out, &c, moved, err));
+    bool ok = compare(&c, &found, err);
+    if (ok && found) ok = check_sets(out, &c, moved, err);
     release_comparison(&c);
     return ok;
 }
@@ -187,7 +189,7 @@ bool fsl_record_data(const fsl_sources *sources, const fsl_config *config, const
     bool any_files = false;
     for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++)
         any_files |= has_files(sources->sets[role]);
-    return !any_files || state == FSL_RECORD_HOLDS ||
-           fsl_set_record_write(record_path, sources->sets, test_source(config).text,
+    if (!any_files || state == FSL_RECORD_HOLDS) return true;
+    return fsl_set_record_write(record_path, sources->sets, test_source(config).text,
                                 state == FSL_RECORD_OUTDATED, err);
 }

@@ -2,7 +2,6 @@ add_library(fsl_report STATIC
   alternatives_table.c
   chart.c
   csv.c
-  curves.c
   json.c
   memory_limits.c
   model_comparison.c

@@ -35,7 +35,8 @@ bool fsl_json_put(json_t *object, const fsl_json_field *fields, size_t count, fs
     bool ok = object != NULL;
     for (size_t i = 0; i < count; i++) /* on to the end, since a failed call still takes its value */
         ok = json_object_set_new(object, fields[i].key, fields[i].value) == 0 && ok;
-    return ok || fsl_json_out_of_memory(err);
+    if (ok) return true;
+    return fsl_json_out_of_memory(err);
 }
 
 double fsl_json_number(const json_t *object, const char *key)
@@ -60,7 +61,8 @@ json_t *fsl_json_object(const fsl_json_field *fields, size_t count)
 
 bool fsl_json_append(json_t *array, json_t *value, fsl_error *err)
 {
-    return json_array_append_new(array, value) == 0 || fsl_json_out_of_memory(err);
+    if (json_array_append_new(array, value) == 0) return true;
+    return fsl_json_out_of_memory(err);
 }
 
 /* The stream's owner checks it for errors, so a dump fails only for lack of memory. */
@@ -92,5 +94,6 @@ bool fsl_json_stream_finish(fsl_json_stream *stream, json_t *object, fsl_error *
     }
     bool ok = json_dump_callback(object, write_text, stream->file, flags) == 0;
     fputs(stream->items ? "}\n" : "\n", stream->file);
-    return ok || fsl_json_out_of_memory(err);
+    if (ok) return true;
+    return fsl_json_out_of_memory(err);
 }

@@ -115,9 +115,9 @@ bool fsl_sweep_print(FILE *stream, const fsl_sweep *sweep, fsl_error *err)
 {
     fsl_text_print(stream, sweep->title);
     fputc('\n', stream);
-    if (!print_rows(stream, sweep, err) || !print_largest(stream, sweep, false, err) ||
-        (sweep->episodic && !print_largest(stream, sweep, true, err)))
-        return false;
+    if (!print_rows(stream, sweep, err)) return false;
+    if (!print_largest(stream, sweep, false, err)) return false;
+    if (sweep->episodic && !print_largest(stream, sweep, true, err)) return false;
     if (!has_reference(sweep)) return true;
     fputc('\n', stream);
     return fsl_print_model_comparison(stream, sweep->graphs[FSL_SWEEP_MODEL],
@@ -126,8 +126,8 @@ bool fsl_sweep_print(FILE *stream, const fsl_sweep *sweep, fsl_error *err)
 
 static bool put_episode(json_t *object, fsl_batch_shape batch, fsl_error *err)
 {
-    return !batch.ways ||
-           FSL_JSON_PUT(object, err, {"ways", json_integer(batch.ways)}, {"shots", json_integer(batch.shots)},
+    if (!batch.ways) return true;
+    return FSL_JSON_PUT(object, err, {"ways", json_integer(batch.ways)}, {"shots", json_integer(batch.shots)},
                         {"queries", json_integer(fsl_batch_queries(batch))});
 }
 
@@ -135,24 +135,26 @@ static bool append_row(json_t *list, const fsl_sweep *sweep, const fsl_sweep_row
 {
     json_t *object = row->plan_fields;
     double measured = row->measured_peak_bytes;
-    return fsl_json_append(list, json_incref(object), err) && put_episode(object, row->batch, err) &&
-           (!has_reference(sweep) ||
-            FSL_JSON_PUT(object, err, {"reference_ratio", fsl_json_real(row->reference_ratio)})) &&
-           (!sweep->measured ||
-            FSL_JSON_PUT(
-                object, err,
-                {"measured_peak_bytes", isnan(measured) ? json_null() : fsl_json_size((size_t)measured)},
-                {"step_seconds", fsl_json_real(row->step_seconds)}));
+    if (!fsl_json_append(list, json_incref(object), err)) return false;
+    if (!put_episode(object, row->batch, err)) return false;
+    if (has_reference(sweep)) {
+        if (!FSL_JSON_PUT(object, err, {"reference_ratio", fsl_json_real(row->reference_ratio)}))
+            return false;
+    }
+    if (!sweep->measured) return true;
+    return FSL_JSON_PUT(
+        object, err, {"measured_peak_bytes", isnan(measured) ? json_null() : fsl_json_size((size_t)measured)},
+        {"step_seconds", fsl_json_real(row->step_seconds)});
 }
 
 static bool put_largest(json_t *object, const fsl_sweep_row *row, fsl_error *err)
 {
-    return FSL_JSON_PUT(object, err, {"batch_size", json_integer(row->batch.images)}) &&
-           (!row->batch.images ||
-            (put_episode(object, row->batch, err) &&
-             FSL_JSON_PUT(object, err, {"peak_bytes", fsl_json_size(row->peak_bytes)},
-                          {"arithmetic_ratio", fsl_json_real(row->arithmetic_ratio)},
-                          {"modelled_step_seconds", fsl_json_real(row->modelled_seconds)})));
+    if (!FSL_JSON_PUT(object, err, {"batch_size", json_integer(row->batch.images)})) return false;
+    if (!row->batch.images) return true;
+    if (!put_episode(object, row->batch, err)) return false;
+    return FSL_JSON_PUT(object, err, {"peak_bytes", fsl_json_size(row->peak_bytes)},
+                        {"arithmetic_ratio", fsl_json_real(row->arithmetic_ratio)},
+                        {"modelled_step_seconds", fsl_json_real(row->modelled_seconds)});
 }
 
 static bool append_largest(json_t *list, const fsl_sweep *sweep, const fsl_sweep_series *series,
@@ -161,10 +163,11 @@ static bool append_largest(json_t *list, const fsl_sweep *sweep, const fsl_sweep
     json_t *object = FSL_JSON_OBJECT({"model", fsl_json_text(fsl_sweep_model_name(sweep, series))},
                                      {"plan", fsl_json_text(fsl_plan_kind_name(series->request.kind))},
                                      {"precision", fsl_json_text(fsl_precision_name(series->precision))});
-    return fsl_json_append(list, object, err) && put_largest(object, &series->largest, err) &&
-           (!sweep->episodic ||
-            (FSL_JSON_PUT(object, err, {"most_queries", json_object()}) &&
-             put_largest(json_object_get(object, "most_queries"), &series->most_queries, err)));
+    if (!fsl_json_append(list, object, err)) return false;
+    if (!put_largest(object, &series->largest, err)) return false;
+    if (!sweep->episodic) return true;
+    if (!FSL_JSON_PUT(object, err, {"most_queries", json_object()})) return false;
+    return put_largest(json_object_get(object, "most_queries"), &series->most_queries, err);
 }
 
 bool fsl_sweep_put_json(json_t *object, const fsl_sweep *sweep, fsl_error *err)
@@ -180,7 +183,7 @@ bool fsl_sweep_put_json(json_t *object, const fsl_sweep *sweep, fsl_error *err)
             ok = append_row(rows, sweep, &series->rows[row], err);
     }
     for (const fsl_sweep_series *series = sweep->series; ok && series < end; series++)
-        ok = series->rows || append_largest(largest, sweep, series, err);
+        if (!series->rows) ok = append_largest(largest, sweep, series, err);
     return ok;
 }
 

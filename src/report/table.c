@@ -70,5 +70,6 @@ bool fsl_table_print(fsl_table *table, FILE *stream, fsl_error *err)
     for (size_t i = 0; whole && i < table->count; i += columns)
         print_row(table, table->cells + i, FSL_MIN(columns, table->count - i), widths, stream);
     release(table);
-    return whole || fsl_fail(err, "out of memory while laying out a table");
+    if (whole) return true;
+    return fsl_fail(err, "out of memory while laying out a table");
 }

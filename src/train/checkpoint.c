@@ -63,21 +63,26 @@ static bool describe_run(fsl_safetensors_writer *writer, const fsl_run_notes *no
     char budget[32], blend[48];
     snprintf(blend, sizeof blend, "%d %016" PRIx64, notes->blend.step, notes->blend.checksum);
     snprintf(budget, sizeof budget, "%zu", notes->plan.budget);
-    return fsl_safetensors_set(writer, CONFIG_KEY, notes->config, err) &&
-           fsl_safetensors_set(writer, DEVICE_KEY, notes->device, err) &&
-           fsl_safetensors_set(writer, PLAN_KEY, fsl_plan_kind_name(notes->plan.kind), err) &&
-           (!notes->plan.budget || fsl_safetensors_set(writer, BUDGET_KEY, budget, err)) &&
-           (!notes->blend.checksum || fsl_safetensors_set(writer, BLEND_KEY, blend, err));
+    if (!fsl_safetensors_set(writer, CONFIG_KEY, notes->config, err)) return false;
+    if (!fsl_safetensors_set(writer, DEVICE_KEY, notes->device, err)) return false;
+    if (!fsl_safetensors_set(writer, PLAN_KEY, fsl_plan_kind_name(notes->plan.kind), err)) return false;
+    if (notes->plan.budget) {
+        if (!fsl_safetensors_set(writer, BUDGET_KEY, budget, err)) return false;
+    }
+    if (!notes->blend.checksum) return true;
+    return fsl_safetensors_set(writer, BLEND_KEY, blend, err);
 }
 
 bool fsl_checkpoint_save(fsl_network *net, const char *path, const fsl_training_state *state,
                          const fsl_run_notes *notes, fsl_error *err)
 {
     fsl_safetensors_writer *writer;
-    bool ok = fsl_safetensors_create(&writer, path, err) &&
-              fsl_weights_describe(writer, fsl_network_graph(net), &notes->weights, err) &&
-              describe_run(writer, notes, err) && describe_state(writer, state, err) &&
-              fsl_parameters_write(writer, net, true, err) && fsl_safetensors_commit(writer, err);
+    bool ok = fsl_safetensors_create(&writer, path, err);
+    if (ok) ok = fsl_weights_describe(writer, fsl_network_graph(net), &notes->weights, err);
+    if (ok) ok = describe_run(writer, notes, err);
+    if (ok) ok = describe_state(writer, state, err);
+    if (ok) ok = fsl_parameters_write(writer, net, true, err);
+    if (ok) ok = fsl_safetensors_commit(writer, err);
     fsl_safetensors_free(writer);
     return ok;
 }
@@ -135,9 +140,10 @@ bool fsl_checkpoint_open(fsl_checkpoint *checkpoint, const char *path, fsl_error
     *checkpoint = (fsl_checkpoint){0};
     if (!fsl_weights_open(&checkpoint->weights, path, err)) return false;
     const fsl_tensor_file *file = checkpoint->weights->file;
-    return (file->ours && file->checksum_verified && read_run(checkpoint, file) &&
-            read_state(&checkpoint->state, file)) ||
-           fsl_reject(err, "%s: it is damaged, or is no checkpoint of fsltrain's; restore it from a copy",
+    if (file->ours && file->checksum_verified && read_run(checkpoint, file) &&
+        read_state(&checkpoint->state, file))
+        return true;
+    return fsl_reject(err, "%s: it is damaged, or is no checkpoint of fsltrain's; restore it from a copy",
                       path);
 }
 

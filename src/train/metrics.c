@@ -9,9 +9,10 @@
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/system.h"
+#include "report/chart.h"
 #include "report/csv.h"
-#include "report/curves.h"
 
 #define HEADER "step,loss,accuracy,lr,seconds,val_accuracy\n"
 enum { STEP, LOSS, ACCURACY, LR, SECONDS, VAL_ACCURACY, COLUMNS };
@@ -133,13 +134,16 @@ static long replay(fsl_metrics *metrics, int first_step)
 static bool open_file(fsl_metrics *metrics, const char *path, int first_step, fsl_error *err)
 {
     fsl_output_file *file = &metrics->file;
-    if (!put_aside_if_changed(path, first_step, err) || !(file->path = fsl_strdup(path, err))) return false;
+    if (!put_aside_if_changed(path, first_step, err)) return false;
+    file->path = fsl_strdup(path, err);
+    if (!file->path) return false;
     if (!(file->stream = fopen(path, "a+e"))) return fsl_output_failed(file, errno, err);
     long kept = first_step ? replay(metrics, first_step) : 0;
     if (fseek(file->stream, 0, SEEK_END) != 0 ||
         (ftell(file->stream) > kept && ftruncate(fileno(file->stream), kept) != 0))
         return fsl_output_failed(file, errno, err);
-    return kept || fsl_output_write(file, HEADER, strlen(HEADER), err);
+    if (kept) return true;
+    return fsl_output_write(file, HEADER, strlen(HEADER), err);
 }
 
 bool fsl_metrics_open(fsl_metrics **out, const char *path, int first_step, int steps, fsl_error *err)
@@ -167,12 +171,14 @@ bool fsl_metrics_add(fsl_metrics *metrics, const fsl_metrics_row *row, fsl_error
                     [VAL_ACCURACY] = row->val_accuracy}};
     add_to_bins(metrics, line.values);
     write_line(metrics->file.stream, &line);
-    return fflush(metrics->file.stream) == 0 || fsl_output_failed(&metrics->file, errno, err);
+    if (fflush(metrics->file.stream) == 0) return true;
+    return fsl_output_failed(&metrics->file, errno, err);
 }
 
 bool fsl_metrics_sync(fsl_metrics *metrics, fsl_error *err)
 {
-    return fsl_file_sync(metrics->file.stream) || fsl_output_failed(&metrics->file, errno, err);
+    if (fsl_file_sync(metrics->file.stream)) return true;
+    return fsl_output_failed(&metrics->file, errno, err);
 }
 
 static fsl_series series_of(const fsl_metrics *metrics, int column, double scale, fsl_point *points)
@@ -185,15 +191,43 @@ static fsl_series series_of(const fsl_metrics *metrics, int column, double scale
     return (fsl_series){.points = points, .count = count};
 }
 
+static fsl_series named(fsl_series series, const char *name, bool dots)
+{
+    return (fsl_series){
+        .name = name, .points = series.points, .count = series.count, .dots = dots || series.count == 1};
+}
+
 bool fsl_metrics_plot(const fsl_metrics *metrics, const char *path, fsl_error *err)
 {
+    enum { PANELS = 3, WIDTH = 860, PANEL_HEIGHT = 280 };
     fsl_point points[COLUMNS][BINS];
-    fsl_curves curves = {.steps = metrics->steps,
-                         .loss = series_of(metrics, LOSS, 1, points[LOSS]),
-                         .accuracy = series_of(metrics, ACCURACY, 100, points[ACCURACY]),
-                         .val_accuracy = series_of(metrics, VAL_ACCURACY, 100, points[VAL_ACCURACY]),
-                         .lr = series_of(metrics, LR, 1, points[LR])};
-    return fsl_curves_save(&curves, path, err);
+    fsl_series loss = series_of(metrics, LOSS, 1, points[LOSS]), lr = series_of(metrics, LR, 1, points[LR]);
+    fsl_series accuracy = series_of(metrics, ACCURACY, 100, points[ACCURACY]);
+    fsl_series val_accuracy = series_of(metrics, VAL_ACCURACY, 100, points[VAL_ACCURACY]);
+    const struct {
+        const char *title, *unit;
+        bool from_zero;
+        fsl_series series[2];
+    } panels[PANELS] = {
+        {"Loss", "cross-entropy", true, {named(loss, "training", false)}},
+        {"Accuracy",
+         "%",
+         false,
+         {named(accuracy, "training", false), named(val_accuracy, "validation", true)}},
+        {"Learning rate", "rate", true, {named(lr, NULL, false)}},
+    };
+    fsl_output_file file;
+    if (!fsl_output_open(&file, path, err)) return false;
+    fsl_svg_begin(file.stream, WIDTH, PANELS * PANEL_HEIGHT, "Training curves");
+    for (int i = 0; i < PANELS; i++) {
+        fsl_axes axes = {.title = panels[i].title,
+                         .box = {0, i * PANEL_HEIGHT, WIDTH, PANEL_HEIGHT},
+                         .x = {.label = "step", .high = FSL_MAX(metrics->steps, 1)},
+                         .y = {.label = panels[i].unit, .from_zero = panels[i].from_zero}};
+        fsl_chart_draw(file.stream, &axes, panels[i].series, panels[i].series[1].count ? 2 : 1);
+    }
+    fsl_svg_end(file.stream);
+    return fsl_output_commit(&file, err);
 }
 
 void fsl_metrics_close(fsl_metrics *metrics)

@@ -46,7 +46,8 @@ static bool create_new(fsl_run_folder *folder, fsl_error *err)
         folder->path = attempt == 1 ? fsl_format(err, RUNS "/%s", stamp)
                                     : fsl_format(err, RUNS "/%s_%d", stamp, attempt);
         folder->created_runs |= !fsl_path_exists(RUNS);
-        if (!folder->path || !fsl_folder_create(RUNS, err)) return false;
+        if (!folder->path) return false;
+        if (!fsl_folder_create(RUNS, err)) return false;
         folder->created = mkdir(folder->path, 0777) == 0;
         if (!folder->created && errno != EEXIST && fsl_path_exists(RUNS)) return unwritable(RUNS, err);
     }
@@ -94,7 +95,8 @@ static bool name_files(fsl_run_folder *folder, fsl_error *err)
 bool fsl_run_folder_name(fsl_run_folder *folder, const char *output, fsl_error *err)
 {
     *folder = (fsl_run_folder){.path = fsl_strdup(output ? output : RUNS, err)};
-    return folder->path && name_files(folder, err);
+    if (!folder->path) return false;
+    return name_files(folder, err);
 }
 
 bool fsl_run_folder_open(fsl_run_folder *folder, const char *output, bool resume, fsl_error *err)
@@ -103,8 +105,11 @@ bool fsl_run_folder_open(fsl_run_folder *folder, const char *output, bool resume
     if (resume && !output)
         return fsl_reject(err, "%s needs the run's folder; name it with %s output=FOLDER",
                           FSL_OPTION("resume"), FSL_OPTION("settings"));
-    return (output ? create_named(folder, output, err) : create_new(folder, err)) &&
-           name_files(folder, err) && take_lock(folder, err) && (resume || refuse_run(folder, err));
+    if (!(output ? create_named(folder, output, err) : create_new(folder, err))) return false;
+    if (!name_files(folder, err)) return false;
+    if (!take_lock(folder, err)) return false;
+    if (resume) return true;
+    return refuse_run(folder, err);
 }
 
 static bool put_aside(const char *path, const char *why, fsl_error *err)
@@ -131,7 +136,8 @@ static bool keep_edited_config(const char *path, const char *new_text, const cha
     if (!fsl_file_read_text(&text, path, FSL_MIB, err)) return err->status == FSL_BAD_INPUT;
     bool edited = strcmp(text, saved_text) != 0 && strcmp(text, new_text) != 0;
     free(text);
-    return !edited || put_aside(path, "was edited", err);
+    if (!edited) return true;
+    return put_aside(path, "was edited", err);
 }
 
 bool fsl_run_folder_begin(const fsl_run_folder *folder, const char *config_text,

@@ -199,7 +199,8 @@ static bool next_entry(reader *in, entry *out)
 static bool open_reader(reader *in, const char *path, fsl_error *err)
 {
     *in = (reader){.stream = fopen(path, "re")};
-    return in->stream || fsl_reject(err, "%s: cannot open it (%s)", path, strerror(errno));
+    if (in->stream) return true;
+    return fsl_reject(err, "%s: cannot open it (%s)", path, strerror(errno));
 }
 
 bool fsl_set_record_read(fsl_set_record *out, const char *path, fsl_error *err)
@@ -214,7 +215,9 @@ bool fsl_set_record_read(fsl_set_record *out, const char *path, fsl_error *err)
     fclose(in.stream);
     out->test_source = in.test_source;
     sort_record(out);
-    return ok && (in.ended || fsl_reject(err, "%s: it is damaged, or of a newer format", path));
+    if (!ok) return false;
+    if (in.ended) return true;
+    return fsl_reject(err, "%s: it is damaged, or of a newer format", path);
 }
 
 static bool copy_once_trained(FILE *stream, const char *path, const fsl_hash_set *still_trained,
@@ -246,10 +249,13 @@ bool fsl_set_record_write(const char *path, fsl_dataset *const sets[FSL_SET_COUN
             write_entry(file.stream, &e);
         }
     fsl_set_record now = {0};
-    bool ok = !adds || (fsl_set_record_of(&now, sets, err) &&
-                        copy_once_trained(file.stream, path, &now.sets[FSL_SET_TRAIN][FSL_SAME_FILE], err));
+    bool ok = true;
+    if (adds) {
+        ok = fsl_set_record_of(&now, sets, err);
+        if (ok) ok = copy_once_trained(file.stream, path, &now.sets[FSL_SET_TRAIN][FSL_SAME_FILE], err);
+    }
     fputs(LAST_LINE "\n", file.stream);
-    ok = ok && fsl_output_commit(&file, err);
+    if (ok) ok = fsl_output_commit(&file, err);
     fsl_output_discard(&file);
     fsl_set_record_release(&now);
     return ok;

@@ -60,14 +60,15 @@ static bool save(trainer *t, fsl_error *err)
     fsl_training_state *state = &t->state;
     if (isnan(state->best_accuracy)) state->best_step = state->last.step;
     if (!t->metrics) return true;
-    if (!fsl_metrics_sync(t->metrics, err) ||
-        !fsl_checkpoint_save(job->net, job->paths.checkpoint, state, &job->notes, err))
-        return false;
+    if (!fsl_metrics_sync(t->metrics, err)) return false;
+    if (!fsl_checkpoint_save(job->net, job->paths.checkpoint, state, &job->notes, err)) return false;
     t->result->state = *state;
     t->result->saved = true;
     bool is_best = state->best_step == state->last.step;
-    return (!is_best || fsl_weights_save(job->net, job->paths.model, &job->notes.weights, err)) &&
-           fsl_metrics_plot(t->metrics, job->paths.curves, err);
+    if (is_best) {
+        if (!fsl_weights_save(job->net, job->paths.model, &job->notes.weights, err)) return false;
+    }
+    return fsl_metrics_plot(t->metrics, job->paths.curves, err);
 }
 
 static bool diverged(const char *what, int step, fsl_error *err)
@@ -82,8 +83,8 @@ static bool probe_weights(trainer *t, fsl_error *err)
 {
     fsl_network *net = t->job->net;
     if (!fsl_network_embed(net, t->probe_image, 1, t->probe_features, NULL, err)) return false;
-    return fsl_all_finite(t->probe_features, fsl_network_graph(net)->feature_width) ||
-           diverged("the features are", t->state.last.step, err);
+    if (fsl_all_finite(t->probe_features, fsl_network_graph(net)->feature_width)) return true;
+    return diverged("the features are", t->state.last.step, err);
 }
 
 /* A request to stop or an unreadable image only sets `stopping`. Any other failure may mean bad weights. */
@@ -118,7 +119,8 @@ static bool close_step(trainer *t, bool must_save, fsl_error *err)
     t->stopping = !fsl_group_agree(t->group, goes_on, &t->stop_reason);
     /* This may overwrite a staged batch, which a run that is stopping no longer needs. */
     if (t->stopping && !milestone && t->steps_taken && !probe_weights(t, err)) return false;
-    return !(must_save || milestone || t->stopping) || save(t, err);
+    if (!must_save && !milestone && !t->stopping) return true;
+    return save(t, err);
 }
 
 /* Every process runs the head on the whole batch, so it needs the labels of the others' images too. */
@@ -229,7 +231,8 @@ static bool run_steps(trainer *t, fsl_error *err)
         double started = fsl_now(), waited = fsl_loader_waited(t->loader);
         if (!t->batch_loaded && !load_batch(t, t->state.last.step, err)) return false;
         if (!t->batch_loaded) break; /* only just after a save, so nothing is lost */
-        if (!take_step(t, err) || !blend_after_last_step(t, err)) return false;
+        if (!take_step(t, err)) return false;
+        if (!blend_after_last_step(t, err)) return false;
         account_step(t, fsl_now() - started, fsl_loader_waited(t->loader) - waited);
         if (is_milestone(t->job, t->state.last.step) || precedes_blend(t->job, t->state.last.step)) {
             if (!probe_weights(t, err)) return false;
@@ -252,11 +255,12 @@ static bool start(trainer *t, fsl_error *err)
         t->probe_image ? fsl_calloc(fsl_network_batch(job->net).images, sizeof *t->labels, err) : NULL;
     /* Saving at once shows a disk that is too small before any work is done, and leaves good weights
      * whatever the first steps do. */
-    if (!t->labels || !fsl_loader_start(&t->loader, job->set, &loading, err) ||
-        (fsl_group_leads(t->group) &&
-         !fsl_metrics_open(&t->metrics, job->paths.metrics, step, job->schedule.steps, err)) ||
-        !close_step(t, true, err))
+    if (!t->labels) return false;
+    if (!fsl_loader_start(&t->loader, job->set, &loading, err)) return false;
+    if (fsl_group_leads(t->group) &&
+        !fsl_metrics_open(&t->metrics, job->paths.metrics, step, job->schedule.steps, err))
         return false;
+    if (!close_step(t, true, err)) return false;
     t->progress = fsl_progress_start(job->monitor, "train", "step", step, job->schedule.steps);
     return true;
 }
@@ -275,7 +279,8 @@ bool fsl_train(fsl_training_result *result, const fsl_training *training, const 
     t->group = group;
     t->result = result;
     t->state = result->state;
-    bool ok = start(t, err) && run_steps(t, err);
+    bool ok = start(t, err);
+    if (ok) ok = run_steps(t, err);
     fsl_progress_end(&t->progress);
     result->step_seconds = fsl_median_finish(&t->step_times);
     result->waited_seconds = t->waited_seconds;
@@ -286,5 +291,6 @@ bool fsl_train(fsl_training_result *result, const fsl_training *training, const 
     free(t->probe_image);
     free(t->probe_features);
     free(t);
-    return ok && fsl_may_go_on(training->monitor, err);
+    if (!ok) return false;
+    return fsl_may_go_on(training->monitor, err);
 }

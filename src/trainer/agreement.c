@@ -12,7 +12,8 @@
 static bool require_same(const fsl_trainer *trainer, fsl_buffer *lines, const char *advice, fsl_error *err)
 {
     char *text = fsl_buffer_finish(lines, err);
-    bool ok = text && fsl_group_require_same(trainer->site.group, text, advice, err);
+    if (!text) return false;
+    bool ok = fsl_group_require_same(trainer->site.group, text, advice, err);
     free(text);
     return ok;
 }

@@ -34,8 +34,8 @@ static bool open_checkpoint(fsl_trainer *trainer, fsl_error *err)
     if (!fsl_path_exists(path)) return true;
     if (!fsl_checkpoint_open(&trainer->run.checkpoint, path, err)) return false;
     int step = trainer->run.checkpoint.state.last.step;
-    return step <= config->train.steps ||
-           fsl_reject(err, "%s is %d, but %s is already at step %d; raise it, or choose another output",
+    if (step <= config->train.steps) return true;
+    return fsl_reject(err, "%s is %d, but %s is already at step %d; raise it, or choose another output",
                       fsl_config_where(config, &config->train.steps).text, config->train.steps, path, step);
 }
 
@@ -89,7 +89,8 @@ bool fsl_run_result_read(json_t **out, const char *path, fsl_error *err)
     size_t size;
     *out = NULL;
     if (!fsl_file_read(&text, &size, path, MAX_RESULT_BYTES, err)) return false;
-    bool ok = fsl_json_decode(out, (const char *)text, size, err) || fsl_context(err, "%s", path);
+    bool ok = fsl_json_decode(out, (const char *)text, size, err);
+    if (!ok) fsl_error_prefix(err, "%s", path);
     free(text);
     return ok;
 }
@@ -175,8 +176,8 @@ static bool describe_config(fsl_trainer *trainer, fsl_error *err)
 {
     fsl_config config = trainer->config;
     if (trainer->device.backend->host_memory) config.threads = fsl_config_kernel_threads(&config);
-    return fsl_config_text(&trainer->run.config_text, &config, FSL_KEYS_OF_RUN, err) &&
-           fsl_config_text(&trainer->run.settings_text, &config, FSL_KEYS_OF_WEIGHTS, err);
+    if (!fsl_config_text(&trainer->run.config_text, &config, FSL_KEYS_OF_RUN, err)) return false;
+    return fsl_config_text(&trainer->run.settings_text, &config, FSL_KEYS_OF_WEIGHTS, err);
 }
 
 static bool plan(fsl_trainer *trainer, fsl_error *err)
@@ -363,9 +364,9 @@ static bool train_and_test(json_t **result, fsl_trainer *trainer, fsl_error *err
 static bool save_result(json_t *result, const fsl_run_folder *folder, fsl_error *err)
 {
     fsl_output_file file;
-    bool ok = fsl_output_open(&file, folder->files[FSL_RUN_RESULT], err) &&
-              fsl_json_stream_finish(&(fsl_json_stream){.file = file.stream}, result, err) &&
-              fsl_output_commit(&file, err);
+    bool ok = fsl_output_open(&file, folder->files[FSL_RUN_RESULT], err);
+    if (ok) ok = fsl_json_stream_finish(&(fsl_json_stream){.file = file.stream}, result, err);
+    if (ok) ok = fsl_output_commit(&file, err);
     fsl_output_discard(&file);
     return ok;
 }

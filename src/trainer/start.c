@@ -51,7 +51,7 @@ static bool order_rows(const fsl_trainer *trainer, const fsl_weights *saved, int
         for (int row = 0; ok && row < trainer->classes; row++)
             memcpy(ordered + label_of_row(trainer, saved, row) * width, loaded + row * width,
                    width * sizeof *loaded);
-        ok = ok && fsl_network_write(trainer->model.network, parameter, (fsl_slot)slot, ordered, err);
+        if (ok) ok = fsl_network_write(trainer->model.network, parameter, (fsl_slot)slot, ordered, err);
     }
     free(loaded);
     return ok;

@@ -89,12 +89,13 @@ static bool add_series(const sweeper *s, fsl_model *model, fsl_sweep_side side, 
 {
     fsl_sweep_series *series = &s->sweep->series[s->sweep->series_count++];
     *series = (fsl_sweep_series){.side = side, .precision = model->graph->precision, .request = request};
-    if ((with_rows && !plan_rows(series, s, model, err)) ||
-        !plan_largest(&series->largest, s, model, (fsl_batch_growth){.from = s->base}, request, err))
+    if (with_rows && !plan_rows(series, s, model, err)) return false;
+    if (!plan_largest(&series->largest, s, model, (fsl_batch_growth){.from = s->base}, request, err))
         return false;
     fsl_batch_growth queries = {
         .from = s->base, .by_queries = true, .likely_images = series->largest.batch.images};
-    return !s->base.ways || plan_largest(&series->most_queries, s, model, queries, request, err);
+    if (!s->base.ways) return true;
+    return plan_largest(&series->most_queries, s, model, queries, request, err);
 }
 
 /* Unless plans are listed, the config's own has the rows, and those worth choosing show their largest batch.
