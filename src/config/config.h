@@ -82,6 +82,8 @@ typedef struct {
         double holdout;          /* 0 for none */
         int class_depth;         /* 0 for none */
         fsl_text_list columns;   /* empty, or the file's and the class's */
+        char *groups;            /* a column or a regular expression; NULL or empty for none */
+        fsl_text_list exclude;   /* globs */
         fsl_stop_or_skip damaged, small_classes;
         int classes;
         fsl_image_sides image_size;

@@ -64,6 +64,7 @@ typedef struct {
     size_t omission_count;
     size_t *episode_classes; /* the classes that episodes draw from, or NULL for all */
     size_t episode_class_count;
+    bool by_own_list; /* its folder's metadata, or a column for the split, says which images it has */
 } fsl_dataset;
 
 typedef struct {
@@ -80,7 +81,9 @@ typedef struct {
     size_t exclude_count;
     bool by_split_column; /* a list that has a column for the split gives only its `rows` */
     fsl_set_role rows;
-    bool ignores_metadata; /* a folder's own list, for a run that began before those were read */
+    /* For a run that began before a folder's metadata and a column for the split were heeded. They are passed
+     * over, with a warning. */
+    bool keeps_old_reading;
 } fsl_dataset_options;
 
 /* The set that a folder of this name holds, or FSL_SET_COUNT. */

@@ -123,6 +123,7 @@ static bool add_files(fsl_builder *builder, const char *source, const fsl_datase
     fsl_metadata metadata;
     if (!fsl_metadata_find(&metadata, source, options, err)) return false;
     if (metadata.gives_classes) source = metadata.path;
+    builder->set->by_own_list = metadata.gives_classes;
     if (fsl_path_is_folder(source)) return add_folder(builder, source, &metadata, options, err);
     bool names_folders;
     return fsl_listed_add(builder, &names_folders, source, options, err) &&

@@ -166,6 +166,7 @@ static bool fill_part(fsl_builder *builder, const fsl_dataset *set, const int *p
             !(fsl_builder_class(builder, of->name, of->turns, err) && fsl_builder_copy(builder, item, err)))
             return false;
     }
+    builder->set->by_own_list = set->by_own_list;
     for (size_t i = 0; with_omissions && i < set->omission_count; i++)
         if (!fsl_builder_omit(builder, set->omissions[i].kind, set->omissions[i].path,
                               set->omissions[i].reason, err))

@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/option.h"
+#include "data/doubts.h"
+#include "data/groups.h"
 #include "data/overlap.h"
 #include "data/split.h"
 #include "job/origins.h"
@@ -29,13 +31,26 @@ static fsl_dataset_options options_for(const fsl_config *config, fsl_set_role ro
                                  .random_images = FSL_MAX(for_episodes, LEAST_RANDOM_IMAGES),
                                  .class_depth = config->data.class_depth,
                                  .columns = columns->count ? (const char *const *)columns->items : NULL,
-                                 .range = range_of(config)};
+                                 .range = range_of(config),
+                                 .groups =
+                                     config->data.groups && *config->data.groups ? config->data.groups : NULL,
+                                 .exclude = (const char *const *)config->data.exclude.items,
+                                 .exclude_count = config->data.exclude.count,
+                                 .by_split_column = true,
+                                 .rows = role};
 }
 
-static bool open_source(fsl_dataset **out, const fsl_config *config, const char *source, fsl_set_role role,
-                        bool must_be_readable, fsl_error *err)
+static fsl_dataset_options options_of_set(const fsl_sources *sources, const fsl_config *config,
+                                          fsl_set_role role)
 {
     fsl_dataset_options options = options_for(config, role);
+    options.keeps_old_reading = sources->keeps_old_reading;
+    return options;
+}
+
+static bool open_source(fsl_dataset **out, const fsl_config *config, const char *source,
+                        fsl_dataset_options options, bool must_be_readable, fsl_error *err)
+{
     if (!fsl_dataset_open(out, source, &options, err)) return false;
     if (!must_be_readable || config->data.damaged == FSL_SKIP || fsl_dataset_require_readable(*out, err))
         return true;
@@ -71,6 +86,13 @@ static bool skip_damaged(fsl_dataset *set, const fsl_config *config, const fsl_m
     return set->count ? warn_of_skipped_files(set, err) : fsl_dataset_require_readable(set, err);
 }
 
+static void warn_of_cropping(const fsl_dataset *set, const fsl_config *config, bool trains)
+{
+    fsl_transform transform =
+        trains ? fsl_sources_training_loader(config).transform : fsl_sources_extractor(config).transform;
+    fsl_warn_of_cropping(set, &transform);
+}
+
 static bool keep_if(bool ok, fsl_dataset **set)
 {
     if (!ok) {
@@ -84,9 +106,12 @@ bool fsl_sources_open_one(fsl_dataset **out, const fsl_config *config, const cha
 {
     *out = NULL;
     char *folder;
-    bool ok = fsl_source_for_role(&folder, source, FSL_SET_TRAIN, err) &&
-              open_source(out, config, folder, FSL_SET_TEST, true, err) &&
-              skip_damaged(*out, config, NULL, err);
+    fsl_dataset_options options = options_for(config, FSL_SET_TEST);
+    options.rows = FSL_SET_TRAIN;
+    bool ok = fsl_source_for_role(&folder, source, FSL_SET_TRAIN, options, err);
+    if (ok) ok = open_source(out, config, folder, options, true, err);
+    if (ok) ok = skip_damaged(*out, config, NULL, err);
+    if (ok) warn_of_cropping(*out, config, false);
     free(folder);
     return keep_if(ok, out);
 }
@@ -95,8 +120,9 @@ bool fsl_sources_open_paths(fsl_dataset **out, const fsl_config *config, const c
                             size_t count, fsl_error *err)
 {
     fsl_dataset_options options = options_for(config, FSL_SET_TEST);
-    return keep_if(
-        fsl_dataset_of_paths(out, paths, count, &options, err) && skip_damaged(*out, config, NULL, err), out);
+    bool ok = fsl_dataset_of_paths(out, paths, count, &options, err);
+    if (ok) ok = skip_damaged(*out, config, NULL, err);
+    return keep_if(ok, out);
 }
 
 static bool hold_out(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *whole, double share,
@@ -104,13 +130,14 @@ static bool hold_out(fsl_dataset *parts[FSL_SET_COUNT], const fsl_dataset *whole
 {
     if (!fsl_dataset_hold_out(parts, whole, share, err)) return false;
     const fsl_dataset *test = parts[FSL_SET_TEST];
+    const char *units = fsl_dataset_has_groups(whole) ? "groups" : "images";
     if (!test)
-        fsl_warn(
-            "the classes have too few images to hold any back, so all are trained on and there is no score; "
-            "state data.test");
+        fsl_warn("the classes have too few %s to hold any back, so all are trained on and there is no score; "
+                 "state data.test",
+                 units);
     else if (test->class_count < whole->class_count)
-        fsl_note("%zu of %zu classes have too few images to hold any back",
-                 whole->class_count - test->class_count, whole->class_count);
+        fsl_note("%zu of %zu classes have too few %s to hold any back",
+                 whole->class_count - test->class_count, whole->class_count, units);
     return true;
 }
 
@@ -123,9 +150,12 @@ static bool open_carved(fsl_sources *out, const fsl_config *config, const fsl_se
     if (!source) return true;
     fsl_dataset *whole = NULL;
     const fsl_short_list *split = &config->data.split;
-    bool ok = open_source(&whole, config, source, FSL_SET_TRAIN, use != FSL_SOURCES_TO_INSPECT, err) &&
-              (split->count ? fsl_dataset_split(out->sets, whole, split->items, config->data.split_by, err)
-                            : hold_out(out->sets, whole, config->data.holdout, err));
+    fsl_dataset_options options = options_of_set(out, config, FSL_SET_TRAIN);
+    options.by_split_column = !split->count;
+    bool ok = open_source(&whole, config, source, options, use != FSL_SOURCES_TO_INSPECT, err);
+    if (ok)
+        ok = split->count ? fsl_dataset_split(out->sets, whole, split->items, config->data.split_by, err)
+                          : hold_out(out->sets, whole, config->data.holdout, err);
     fsl_dataset_free(whole);
     for (fsl_set_role role = 0; ok && role < FSL_SET_COUNT; role++) {
         if (!out->sets[role] || origins->carved[role]) continue;
@@ -156,7 +186,6 @@ static bool require_sets(const fsl_sources *sources, const fsl_config *config, f
 static bool warn_of_overlap(const fsl_sources *sources, fsl_set_role role, fsl_error *err)
 {
     fsl_overlap shared;
-    if (!sources->sets[FSL_SET_TRAIN] || !sources->sets[role]) return true;
     if (!fsl_dataset_overlap(&shared, sources->sets[FSL_SET_TRAIN], sources->sets[role], err)) return false;
     if (shared.count)
         fsl_warn(
@@ -175,23 +204,56 @@ static bool open_sets(fsl_sources *out, const fsl_config *config, const fsl_set_
     for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++) {
         fsl_dataset **set = &out->sets[role];
         bool is_whole = origins->sources[role] && !origins->carved[role];
-        if ((is_whole && !open_source(set, config, origins->sources[role], role, !inspects, err)) ||
-            (*set && !inspects && !skip_damaged(*set, config, NULL, err)))
-            return fsl_context(err, "%s", fsl_set_key(role));
+        bool ok = !is_whole || open_source(set, config, origins->sources[role],
+                                           options_of_set(out, config, role), !inspects, err);
+        if (ok && *set && !inspects) ok = skip_damaged(*set, config, NULL, err);
+        if (!ok) return fsl_context(err, "%s", fsl_set_key(role));
     }
     return true;
 }
 
-bool fsl_sources_open(fsl_sources *out, const fsl_config *config, fsl_sources_use use, fsl_error *err)
+static bool warn_of_similar_names(const fsl_dataset *set, const fsl_dataset *training, fsl_error *err)
 {
-    *out = (fsl_sources){0};
+    const char **names = fsl_calloc(training->class_count, sizeof *names, err);
+    if (!names) return false;
+    for (size_t i = 0; i < training->class_count; i++)
+        names[i] = training->classes[i].name;
+    bool ok = fsl_warn_of_similar_names(set, names, training->class_count, "the training set", err);
+    free(names);
+    return ok;
+}
+
+/* What is said of the first set's shapes would only be repeated of the others. */
+static bool warn_of_sets(const fsl_sources *sources, const fsl_config *config, fsl_error *err)
+{
+    const fsl_dataset *training = sources->sets[FSL_SET_TRAIN];
+    const fsl_dataset *first = training ? training : sources->sets[FSL_SET_TEST];
+    if (first) warn_of_cropping(first, config, training != NULL);
+    for (fsl_set_role role = FSL_SET_VAL; training && role < FSL_SET_COUNT; role++) {
+        if (!sources->sets[role]) continue;
+        if (!warn_of_overlap(sources, role, err)) return false;
+        if (!warn_of_similar_names(sources->sets[role], training, err)) return false;
+    }
+    return true;
+}
+
+bool fsl_sources_open_for_run(fsl_sources *out, const fsl_config *config, fsl_sources_use use,
+                              bool keeps_old_reading, fsl_error *err)
+{
+    *out = (fsl_sources){.keeps_old_reading = keeps_old_reading};
     bool all = use != FSL_SOURCES_TO_TEST;
     fsl_set_origins origins;
-    bool ok = fsl_set_origins_find(&origins, config, (bool[FSL_SET_COUNT]){all, all, true}, err) &&
-              open_sets(out, config, &origins, use, err);
+    bool ok = fsl_set_origins_find(&origins, config, options_of_set(out, config, FSL_SET_TRAIN),
+                                   (bool[FSL_SET_COUNT]){all, all, true}, err);
+    if (ok) ok = open_sets(out, config, &origins, use, err);
     fsl_set_origins_release(&origins);
-    return ok && require_sets(out, config, use, err) && warn_of_overlap(out, FSL_SET_VAL, err) &&
-           warn_of_overlap(out, FSL_SET_TEST, err);
+    if (!ok || !require_sets(out, config, use, err)) return false;
+    return warn_of_sets(out, config, err);
+}
+
+bool fsl_sources_open(fsl_sources *out, const fsl_config *config, fsl_sources_use use, fsl_error *err)
+{
+    return fsl_sources_open_for_run(out, config, use, false, err);
 }
 
 bool fsl_sources_verify(fsl_sources *sources, const fsl_config *config, const fsl_monitor *monitor,

@@ -36,7 +36,7 @@ TEST(a_folder_with_no_class_folders_is_its_metadata)
     test_write_text("a/metadata.csv", "file_name,label\n1.png,cat\n2.png,dog\n");
     require_source("a", plain, "cat: a/1.png; dog: a/2.png; ");
     require_source("a/", plain, "cat: a/1.png; dog: a/2.png; ");
-    require_refusal("a", (fsl_dataset_options){.ignores_metadata = true}, "in no class");
+    require_refusal("a", (fsl_dataset_options){.keeps_old_reading = true}, "in no class");
     test_write_text("b/metadata.jsonl", "{\"file_name\": \"images/1.png\", \"text\": \"x\", \"label\": 3}\n\n"
                                         "{\"label\": [4.0], \"file_name\": \"images/2.png\"}");
     require_source("b", plain, "3: b/images/1.png; 4: b/images/2.png; ");

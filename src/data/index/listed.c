@@ -173,12 +173,20 @@ static bool choose_rows(listing *list, const char *text, fsl_error *err)
     if (!fsl_survey_text(&survey, list->name, text, options, err)) return false;
     size_t rows = survey.rows[options->rows], strays = survey.rows[FSL_SET_COUNT];
     if (!fsl_survey_has_sets(&survey) || (!rows && options->rows == FSL_SET_TRAIN)) return true;
+    if (options->keeps_old_reading) {
+        fsl_warn("%s: the run began without heeding its column for the split, and keeps the sets that it "
+                 "had; a new run "
+                 "would follow that column",
+                 list->name);
+        return true;
+    }
     const char *set = fsl_set_word(options->rows);
     if (!rows)
         return fsl_reject(
             err, "%s: its column for the split names sets, and no row is of a %s set; give another source",
             list->name, set);
     list->takes_one_set = true;
+    list->builder->set->by_own_list = true;
     fsl_note("%s has a column for the split, and its %zu %s rows are taken", list->name, rows, set);
     if (strays && options->rows == FSL_SET_TRAIN)
         fsl_warn("%s: %zu of its rows name no set as train, val or test does, and are left out", list->name,

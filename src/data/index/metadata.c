@@ -31,10 +31,11 @@ bool fsl_metadata_find(fsl_metadata *out, const char *folder, const fsl_dataset_
                        fsl_error *err)
 {
     *out = (fsl_metadata){0};
-    if (options->ignores_metadata || !find_file(out->path, folder)) return true;
+    if (!find_file(out->path, folder)) return true;
     if (!fsl_survey_file(&out->survey, out->path, options, err)) return false;
     /* One folder, such as `images`, is no class if the list says that it holds several. */
     size_t folders = fsl_count_folders(folder);
     out->gives_classes = !folders || (folders == 1 && out->survey.mixes_classes);
+    if (options->keeps_old_reading) out->gives_classes = false;
     return true;
 }

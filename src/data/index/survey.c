@@ -60,6 +60,7 @@ bool fsl_survey_text(fsl_list_survey *out, const char *name, const char *text,
         if (!fsl_list_has_columns(&reader, text)) continue;
         if (fsl_list_parse(&reader, text, err)) {
             *out = self.found;
+            out->lacks_classes = !out->has_classes;
             return true;
         }
         if (err->status != FSL_BAD_INPUT) return false;

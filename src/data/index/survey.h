@@ -8,6 +8,7 @@
 typedef struct {
     size_t rows[FSL_SET_COUNT + 1]; /* by their column for the split; the last are of no set */
     bool has_classes;
+    bool lacks_classes; /* it can be read, and has none */
     bool has_groups;
     bool mixes_classes; /* in one folder, so that the folders cannot be the classes */
 } fsl_list_survey;
