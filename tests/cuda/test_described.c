@@ -146,6 +146,37 @@ TEST(small_calls_are_modelled_as_wasteful)
     fsl_backend_close(be);
 }
 
+/* From 2^31 values on, cuDNN has only its slowest engine for a 16-bit weight gradient, and on a T4 for some
+ * other calls too. Here x, y or both are on either side of that. */
+TEST(an_image_takes_no_longer_in_a_huge_call)
+{
+    static const struct {
+        fsl_window window;
+        int below, above;
+    } layers[] = {
+        {{115, 115, 16, 112, 112, 64, 4, 1, 0}, 2674, 2675},
+        {{56, 56, 64, 28, 28, 128, 1, 2, 0}, 10699, 33000},
+        {{16, 16, 64, 16, 16, 64, 1, 1, 0}, 131071, 131072},
+    };
+    fsl_error err;
+    for (int i = 0; i < 4; i++) {
+        fsl_backend *be;
+        REQUIRE_OK(open_card(&be, i < 2 ? "h200" : "t4", true, &err));
+        for (size_t layer = 0; layer < FSL_COUNT(layers); layer++)
+            for (int direction = FSL_CONV_FORWARD; direction <= FSL_CONV_WEIGHT_GRAD; direction++) {
+                fsl_conv_problem problem = {layers[layer].window, direction, .images = layers[layer].below,
+                                            .precision = i % 2 ? be->auto_precision : FSL_FLOAT32};
+                double below = cost_of(be, problem).seconds / problem.images;
+                problem.images = layers[layer].above;
+                double above = cost_of(be, problem).seconds / problem.images;
+                REQUIRE(above <= 1.1 * below && above >= 0.7 * below,
+                        "%s in %s, layer %zu, direction %d: %g s an image, against %g", be->name,
+                        fsl_precision_name(problem.precision), layer, direction, above, below);
+            }
+        fsl_backend_close(be);
+    }
+}
+
 static char *description_of(const char *card)
 {
     fsl_error err;
@@ -210,6 +241,7 @@ int main(void)
         cmocka_unit_test(an_engine_keeps_its_rank_when_better_ones_are_ruled_out),
         cmocka_unit_test(tensor_cores_are_preferred_where_they_are_allowed),
         cmocka_unit_test(small_calls_are_modelled_as_wasteful),
+        cmocka_unit_test(an_image_takes_no_longer_in_a_huge_call),
         TEST_IN_FOLDER(an_exported_description_gives_the_same_answers),
         TEST_IN_FOLDER(a_bad_description_is_refused),
     };

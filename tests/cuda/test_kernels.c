@@ -1,17 +1,22 @@
 /* The CUDA kernels on the stand-in, by the checks that the CPU back end passes. */
+#include "backend/cuda/gpu.h"
 #include "cuda/fixture.h"
 #include "selftest/check.h"
 
-static void check_kernels(const char *only, fsl_precision precision, bool tf32)
+static void check_and_close(fsl_backend *be, const char *only, fsl_precision precision, bool tf32)
 {
     fsl_error err;
-    fsl_backend *be = open_standin(tf32);
     fsl_check_options options = {.tf32 = tf32, .small = true, .only = only, .precision = precision};
     fsl_check_summary summary;
     REQUIRE_OK(fsl_check_backend(&summary, be, &options, &err));
     REQUIRE(summary.checks > 0 && summary.failures == 0, "%d of %d checks failed; %s: %s", summary.failures,
             summary.checks, summary.first_failure.name, summary.first_failure.failure);
     close_standin(be);
+}
+
+static void check_kernels(const char *only, fsl_precision precision, bool tf32)
+{
+    check_and_close(open_standin(tf32), only, precision, tf32);
 }
 
 TEST(kernels_match_the_reference_with_threads_running_upwards)
@@ -43,6 +48,24 @@ TEST(convolutions_match_with_the_engines_of_the_other_cards)
         setenv("STANDIN_CARD", cards[i], 1);
         check_kernels("conv", i % 2 ? FSL_BFLOAT16 : FSL_FLOAT16, true);
         check_kernels("conv", FSL_FLOAT32, true);
+    }
+}
+
+/* The checks' calls have two or three images. With room for 100 values, some stay whole, some have equal
+ * parts, some a shorter last one, and some must keep two images together for the next part's alignment. */
+TEST(a_convolution_with_too_many_values_is_made_in_parts)
+{
+    static const char *const checks[] = {"conv forward, cudnn-first", "conv data gradient, cudnn-first",
+                                         "conv weight gradient, cudnn-first",
+                                         "conv gradient over calls, cudnn-first"};
+    for (size_t i = 0; i < 2 * FSL_COUNT(checks); i++) {
+        fsl_precision precision = i % 2 ? FSL_BFLOAT16 : FSL_FLOAT32;
+        check_kernels(checks[i / 2], precision, false);
+        int whole = standin.executions;
+        fsl_backend *be = open_standin(false);
+        fsl_gpu_of(be)->cudnn.most_values = 100;
+        check_and_close(be, checks[i / 2], precision, false);
+        REQUIRE(standin.executions > whole, "%s: no call was split", checks[i / 2]);
     }
 }
 
@@ -90,6 +113,7 @@ int main(void)
         TEST_ON_STANDIN(kernels_match_the_reference_with_threads_running_downwards_and_tf32),
         TEST_ON_STANDIN(kernels_match_the_reference_in_16_bits_where_tf32_has_no_say),
         TEST_ON_STANDIN(convolutions_match_with_the_engines_of_the_other_cards),
+        TEST_ON_STANDIN(a_convolution_with_too_many_values_is_made_in_parts),
         TEST_ON_STANDIN(images_may_lie_more_than_two_billion_floats_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -66,6 +66,14 @@ test_balanced_on_a_large_card() {
     saves_memory 0.40 3500
 }
 
+test_a_batch_past_two_billion_values_is_no_slower() {
+    predict h200 standard224 reuse --set precision=bfloat16 --set train.batch_size=2600
+    mv stdout below.json
+    predict h200 standard224 reuse --set precision=bfloat16 --set train.batch_size=2700
+    # shellcheck disable=SC2016
+    holds '.modelled_step_seconds / 2700 <= 1.1 * $below[0].modelled_step_seconds / 2600' --slurpfile below below.json
+}
+
 test_the_result_is_called_a_prediction() {
     needs_module
     succeeds plan --gpu t4 --set model.name=conv4 --set data.image_size=28

@@ -64,13 +64,58 @@ static convolution *find_convolution(fsl_gpu *gpu, const fsl_conv_problem *probl
     return conv;
 }
 
+/* The values in one image of each operand. */
+typedef struct {
+    int64_t x, y;
+} image_sizes;
+
+static image_sizes image_sizes_of(const fsl_conv_problem *problem)
+{
+    const fsl_window w = fsl_conv_padded_window(problem);
+    return (image_sizes){(int64_t)w.in_height * w.in_width * w.in_channels,
+                         (int64_t)w.out_height * w.out_width * w.out_channels};
+}
+
+/* cuDNN's good engines give out when a tensor has 2^31 values: in 16 bits, every weight gradient on tensor
+ * cores then sums in 16 bits. So a larger call is made in parts of about the same size. This is the part that
+ * starts at image `first`, which is a multiple of as many images as keep the operands aligned. */
+static fsl_conv_problem part_from(const fsl_gpu *gpu, const fsl_conv_problem *problem, int first)
+{
+    image_sizes sizes = image_sizes_of(problem);
+    int64_t aligned_values = FSL_DENSE_ALIGNMENT / (int64_t)fsl_precision_bytes(problem->precision);
+    int64_t group = 1;
+    while (group * sizes.x % aligned_values || group * sizes.y % aligned_values)
+        group *= 2;
+    int64_t most_images = gpu->cudnn.most_values / FSL_MAX(sizes.x, sizes.y);
+    if (problem->images <= most_images) return *problem;
+
+    int64_t groups = FSL_CEIL_DIV(problem->images, group);
+    int64_t parts = FSL_CEIL_DIV(groups, FSL_MAX(most_images / group, 1));
+    fsl_conv_problem part = *problem;
+    part.images = (int)FSL_MIN(FSL_CEIL_DIV(groups, parts) * group, problem->images - first);
+    return part;
+}
+
 bool fsl_cuda_conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err)
 {
+    fsl_gpu *gpu = (fsl_gpu *)self;
     *out = (fsl_conv_cost){.supported = false};
     if (!self->runs_precision[problem->precision]) return true;
-    const convolution *conv = find_convolution((fsl_gpu *)self, problem, err);
-    if (!conv) return name_problem(problem, err);
-    *out = conv->costs[problem->algorithm];
+    fsl_conv_problem part;
+    for (int first = 0; first < problem->images; first += part.images) {
+        part = part_from(gpu, problem, first);
+        const convolution *conv = find_convolution(gpu, &part, err);
+        if (!conv) return name_problem(&part, err);
+        const fsl_conv_cost *cost = &conv->costs[problem->algorithm];
+        if (first == 0) {
+            *out = *cost;
+            continue;
+        }
+        out->seconds += cost->seconds;
+        out->workspace_bytes = FSL_MAX(out->workspace_bytes, cost->workspace_bytes);
+        out->rank = FSL_MAX(out->rank, cost->rank);
+        out->tensor_cores &= cost->tensor_cores;
+    }
     return true;
 }
 
@@ -80,18 +125,28 @@ static size_t engine_workspace(const convolution *conv, const fsl_conv_problem *
     return conv->costs[problem->algorithm].workspace_bytes - fsl_conv_gradient_bytes(problem);
 }
 
+static bool build_part(fsl_gpu *gpu, const fsl_conv_problem *part, fsl_error *err)
+{
+    convolution *conv = find_convolution(gpu, part, err);
+    if (!conv) return false;
+    int kinds = fsl_conv_engine_accumulates(part) ? 2 : 1;
+    for (int accumulates = 0; accumulates < kinds; accumulates++) {
+        fsl_conv_plan *plan = &conv->plans[part->algorithm][accumulates];
+        if (plan->plan) continue;
+        if (!fsl_conv_plan_build(plan, &gpu->cudnn, part, accumulates, engine_workspace(conv, part), err))
+            return false;
+    }
+    return true;
+}
+
 bool fsl_cuda_conv_build(fsl_backend *be, const fsl_conv_problem *args, fsl_error *err)
 {
     assert(be->costs.runs_precision[args->precision]);
     fsl_gpu *gpu = fsl_gpu_of(be);
-    convolution *conv = find_convolution(gpu, args, err);
-    if (!conv) return name_problem(args, err);
-    int kinds = fsl_conv_engine_accumulates(args) ? 2 : 1;
-    for (int accumulates = 0; accumulates < kinds; accumulates++) {
-        fsl_conv_plan *plan = &conv->plans[args->algorithm][accumulates];
-        if (!plan->plan &&
-            !fsl_conv_plan_build(plan, &gpu->cudnn, args, accumulates, engine_workspace(conv, args), err))
-            return name_problem(args, err);
+    fsl_conv_problem part;
+    for (int first = 0; first < args->images; first += part.images) {
+        part = part_from(gpu, args, first);
+        if (!build_part(gpu, &part, err)) return name_problem(&part, err);
     }
     return true;
 }
@@ -120,23 +175,17 @@ static bool report_engine_change(fsl_gpu *gpu, const fsl_conv_problem *problem, 
     return true;
 }
 
-static bool is_dense(fsl_images images, int count, int height, int width, int channels)
-{
-    return count == 1 || images.stride == (int64_t)height * width * channels;
-}
-
 /* cuDNN is told neither the operands' strides and types nor the workspace's size, so it could not notice. */
 static void assert_operands_match(const fsl_conv_args *args, const convolution *conv)
 {
     const fsl_conv_problem *problem = &args->problem;
-    const fsl_window w = fsl_conv_padded_window(problem);
+    image_sizes dense = image_sizes_of(problem);
     assert(args->workspace_bytes >= conv->costs[problem->algorithm].workspace_bytes);
     assert(args->x.precision == problem->precision && args->y.precision == problem->precision);
-    assert(is_dense(args->x, problem->images, w.in_height, w.in_width, w.in_channels));
-    assert(is_dense(args->y, problem->images, w.out_height, w.out_width, w.out_channels));
+    assert(problem->images == 1 || (args->x.stride == dense.x && args->y.stride == dense.y));
 }
 
-static bool run_convolution(fsl_gpu *gpu, const fsl_conv_args *args, fsl_error *err)
+static bool run_part(fsl_gpu *gpu, const fsl_conv_args *args, fsl_error *err)
 {
     const fsl_conv_problem *problem = &args->problem;
     convolution *conv = find_convolution(gpu, problem, err);
@@ -165,7 +214,15 @@ static bool run_convolution(fsl_gpu *gpu, const fsl_conv_args *args, fsl_error *
 bool fsl_cuda_conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
 {
     fsl_gpu *gpu = fsl_gpu_of(be);
-    return fsl_gpu_queued(gpu, run_convolution(gpu, args, err)) || name_problem(&args->problem, err);
+    fsl_conv_args part = *args;
+    for (int first = 0; first < args->problem.images; first += part.problem.images) {
+        part.problem = part_from(gpu, &args->problem, first);
+        part.x = fsl_images_from(args->x, first * args->x.stride);
+        part.y = fsl_images_from(args->y, first * args->y.stride);
+        part.first = args->first && first == 0;
+        if (!fsl_gpu_queued(gpu, run_part(gpu, &part, err))) return name_problem(&part.problem, err);
+    }
+    return true;
 }
 
 void fsl_cuda_free_convolutions(fsl_gpu *gpu)

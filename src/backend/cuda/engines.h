@@ -9,8 +9,9 @@
 typedef struct {
     cudnnHandle_t handle;
     fsl_descriptor properties;
-    bool tf32;          /* float32 may use tensor cores */
-    bool deterministic; /* only engines whose bits repeat */
+    bool tf32;           /* float32 may use tensor cores */
+    bool deterministic;  /* only engines whose bits repeat */
+    int64_t most_values; /* in a tensor of one call */
 } fsl_cudnn;
 
 enum { FSL_UID_X = 1, FSL_UID_WEIGHTS, FSL_UID_Y };

@@ -61,6 +61,7 @@ static fsl_gpu *create_gpu(bool predicted, const fsl_cuda_options *options, fsl_
     gpu->base.close = close_gpu;
     gpu->cudnn.tf32 = options->tf32;
     gpu->cudnn.deterministic = options->deterministic;
+    gpu->cudnn.most_values = INT32_MAX;
     gpu->warn = options->warn;
     fsl_gpu_bind_memory(&gpu->base);
     if (predicted) return gpu;

@@ -271,6 +271,7 @@ cudnnStatus_t __wrap_cudnnBackendExecute(cudnnHandle_t handle, descriptor plan, 
     known->has_run = true;
     standin.last_engine = (int)known->engine;
     standin_convolution job = known->plan;
+    standin.executions++;
     standin.tensor_core_executions += job.tensor_cores;
     standin.varying_executions += known->varies;
     return status_of(bind_operands(&job, record_of(pack)) && standin_convolve(handle->stream, &job));

@@ -21,7 +21,8 @@
  *   STANDIN_CARD    the card that cuDNN plans for; h100 if unset
  *   STANDIN_CARDS   how many of them there are; 1 if unset
  *   STANDIN_FAILING the name of a call that fails
- *   STANDIN_NCCL    "missing", or "breaks" to report a lost connection after some collectives
+ *   STANDIN_NCCL    "missing", "breaks" to report a lost connection after some collectives, or "switched" to
+ *                   say so if NVLS is left on
  *   STANDIN_MEMORY  the card's size, and STANDIN_HELD what another process holds of it
  *   STANDIN_CAPTURE "fails" to have cuDNN make a call that is illegal while a stream is captured
  *   STANDIN_NVML    "missing", or "container" to list this process under another number */
@@ -43,9 +44,10 @@ typedef struct {
     int calls;
     const char *failed_call;
     int device_allocations, host_waits, pinned_copies, plans_built, graphs_built, graph_launches;
-    int tensor_core_executions, varying_executions; /* the latter on engines that are not deterministic */
-    int last_engine;                                /* the number of the engine that was last executed */
-    int host_calls;                                 /* as `calls`, with every repeat */
+    int executions, tensor_core_executions;
+    int varying_executions; /* on engines that are not deterministic */
+    int last_engine;        /* the number of the engine that was last executed */
+    int host_calls;         /* as `calls`, with every repeat */
 
     /* While a test sets `counts_traffic`: the bytes that each of our kernels loads, plus those that it
      * stores, with repeats counted once. It sees only `load` and `store` of vectors.cuh. */
