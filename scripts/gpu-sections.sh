@@ -118,7 +118,7 @@ train_shared() {
         >"$scratch/$1.json" </dev/null
 }
 
-# With one card NCCL is still called, on a group of one. The rate is so low that rounding cannot part the runs.
+# The rate is so low that rounding cannot part the runs.
 section_nccl() {
     local cards
     cards=$(count_cards) || cards=1
@@ -126,6 +126,7 @@ section_nccl() {
         echo "There are $cards cards but no MPI, so only one is tried; install libopenmpi-dev, or use --bundle"
         cards=1
     fi
+    ((cards > 1)) || echo "One card makes no NCCL sum: this shows only that NCCL loads, starts and takes our calls"
     train_shared single 1 && train_shared replayed "$cards" distributed=true &&
         train_shared called "$cards" distributed=true cuda_graphs=false || return 1
     jq -r '"\(.ranks) of \(.device): loss \(.loss), \(.step_seconds) s a step, \(.modelled_step_seconds) modelled"' \

@@ -38,6 +38,19 @@ test_one_card_goes_through_nccl_without_mpi() {
     STANDIN_NCCL=missing train without "${ON_CARDS[@]}"
 }
 
+test_deterministic_turns_nvls_off_unless_the_user_has_set_it() {
+    use_cards 1
+    local alone=("${ON_CARDS[@]}" distributed=true train.steps=1)
+    export STANDIN_NCCL=switched
+    unset NCCL_NVLS_ENABLE
+    train repeatable "${alone[@]}"
+    lacks stderr NVLS
+    train varying "${alone[@]}" deterministic=false
+    has stderr "would sum through NVLS"
+    NCCL_NVLS_ENABLE=1 train chosen "${alone[@]}"
+    has stderr "would sum through NVLS"
+}
+
 test_all_plan_for_the_card_with_least_free() {
     use_cards 2
     only_in 1 'export STANDIN_HELD=15GiB'

@@ -33,7 +33,9 @@ test_the_nccl_section_takes_as_many_processes_as_there_are_cards() {
         --set train.batch_size=5)
     CUDA_VISIBLE_DEVICES=0,1 checks 0 "${small[@]}" nccl
     has report "2 of cuda:0: loss"
+    lacks report "makes no NCCL sum"
     CUDA_VISIBLE_DEVICES=0 STANDIN_NCCL=missing checks 1 "${small[@]}" nccl
+    has report "One card makes no NCCL sum"
     has report "libnccl.so.2 does not load"
 }
 

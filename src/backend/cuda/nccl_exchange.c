@@ -2,6 +2,7 @@
  * are in order with the kernels and with each other, and a recorded step holds them too. */
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "backend/cuda/gpu.h"
@@ -123,9 +124,17 @@ static bool warm_up(fsl_gpu *gpu, fsl_error *err)
     return ok;
 }
 
+/* With NVLS the switch between the cards does the adding, in an order that varies from call to call. NCCL
+ * reads the variable once, so this comes before its first call. A value that the user has set stays. */
+static bool keep_sums_repeatable(fsl_error *err)
+{
+    return setenv("NCCL_NVLS_ENABLE", "0", 0) == 0 || fsl_fail(err, "out of memory for the environment");
+}
+
 static bool join(fsl_backend *be, fsl_group *group, fsl_error *err)
 {
     fsl_gpu *gpu = fsl_gpu_of(be);
+    if (gpu->cudnn.deterministic && !keep_sums_repeatable(err)) return false;
     fsl_rank process = fsl_group_process(group);
     struct fsl_nccl *nccl = gpu->nccl = fsl_calloc(1, sizeof *nccl, err);
     ncclUniqueId id = {0};

@@ -57,6 +57,9 @@ static bool is_alive(ncclComm_t comm, const char *call)
 
 ncclResult_t ncclGetVersion(int *version)
 {
+    /* This is the first call that it gets. NVLS is on by default, wherever there is a switch. */
+    if (standin_setting_is("STANDIN_NCCL", "switched") && !standin_setting_is("NCCL_NVLS_ENABLE", "0"))
+        fputs("stand-in: NCCL would sum through NVLS\n", stderr);
     *version = NCCL_VERSION_CODE;
     return ncclSuccess;
 }
