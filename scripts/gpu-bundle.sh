@@ -9,7 +9,7 @@ source scripts/setup.sh
 
 # The GPU's machine has CMake, a compiler and the C library of its own, and they must not be mixed with ours.
 # libheif is optional, and would bring several video codecs.
-readonly LEFT_OUT='^(cmake|libheif-dev|make|(lib)?gcc.*|libstdc.*|libc6.*|libc-.*|linux-libc-dev|libcrypt.*|dpkg|tar)$'
+readonly LEFT_OUT='^(cmake|libheif-dev|(lib)?gcc.*|libstdc.*|libc6.*|libc-.*|linux-libc-dev|libcrypt.*|dpkg|tar)$'
 
 # MPICH, unlike Open MPI, runs wherever it is unpacked. Its launcher and headers come without what they depend on,
 # which is compilers. NCCL is left to the GPU's machine, like CUDA.

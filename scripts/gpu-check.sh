@@ -79,11 +79,12 @@ is_chosen() {
 }
 
 # Our programs find the bundle by their run path, so the machine's own programs never load its libraries.
+# CMake unpacks it, since tar would need xz, and finds `make` in it.
 use_bundle() {
     local folder=$FSL_BUILD_DIR/bundle triplet tool
     local usr=$folder/usr
     triplet=$(gcc -print-multiarch)
-    rm -rf "$folder" && mkdir -p "$folder/bin" && tar -xf "$bundle" -C "$folder" || return
+    rm -rf "$folder" && mkdir -p "$folder/bin" && (cd "$folder" && cmake -E tar xf "$bundle") || return
     for tool in pkg-config jq mpiexec.hydra; do
         printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$usr/lib/$triplet" "$usr/bin/$tool" \
             >"$folder/bin/$tool"
@@ -92,6 +93,7 @@ use_bundle() {
     mv "$folder/bin/mpiexec.hydra" "$folder/bin/mpiexec"
     export FSL_BUNDLED_MPICH=$usr/lib/$triplet/libmpich.so.12 FSL_BUNDLED_MPI_HEADERS=$usr/include/$triplet/mpich
     export PATH=$folder/bin:$PATH PKG_CONFIG_LIBDIR=$usr/lib/$triplet/pkgconfig CMAKE_PREFIX_PATH=$usr
+    export PKG_CONFIG=$folder/bin/pkg-config # or CMake takes the bare one from its prefix
     export CPATH=$usr/include:$usr/include/$triplet
     export LDFLAGS="-Wl,--disable-new-dtags,-rpath,$usr/lib/$triplet"
 }
