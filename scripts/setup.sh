@@ -1,4 +1,4 @@
-# What the other scripts share: the packages, and the build. They source this file from the checkout's root.
+# What the other scripts share: the packages, and running tests. They source this file from the checkout's root.
 # shellcheck shell=bash disable=SC2034
 
 BUILD_PACKAGES=(cmake gcc libc6-dev make pkg-config libgif-dev libheif-dev libjansson-dev libjpeg-dev libpng-dev
@@ -41,4 +41,25 @@ quietly() {
         echo "$output" >&2
         return 1
     }
+}
+
+# list_skips FOLDER names what the last ctest there skipped: TEST:CASE for each case of cmocka's or of a script's, and
+# TEST for one that was skipped without naming any.
+list_skips() {
+    local logs=$1/Testing/Temporary
+    touch "$logs/LastTestsDisabled.log"
+    awk 'FILENAME ~ /Disabled/  { sub(/^[0-9]+:/, ""); if (!($0 in has_cases)) print; next }
+         /^[0-9]+\/[0-9]+ Test: / { test = $3 }
+         /^(skipped|\[  SKIPPED \]) [A-Za-z0-9_]+$/ { has_cases[test]; print test ":" $NF }' \
+        "$logs/LastTest.log" "$logs/LastTestsDisabled.log" | sort -u
+}
+
+# run_ctest FOLDER ARGUMENT... ends by naming each skipped case, since ctest passes a test if one of its cases ran.
+run_ctest() {
+    local status=0
+    rm -f "$1/Testing/Temporary/LastTestsDisabled.log"
+    # Tests run side by side, so an idle thread must sleep, not spin.
+    OMP_WAIT_POLICY=passive ctest --parallel "$(nproc)" --output-on-failure --no-tests=error --test-dir "$@" || status=$?
+    list_skips "$1" | sed 's/^/Skipped: /'
+    return $status
 }

@@ -10,5 +10,4 @@ install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 echo "Building in $build" >&2
 quietly cmake -B "$build" -DFSL_TESTS=ON
 quietly cmake --build "$build" --parallel "$(nproc)"
-# Tests run side by side, so an idle thread must sleep, not spin.
-OMP_WAIT_POLICY=passive ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+run_ctest "$build" "$@"
