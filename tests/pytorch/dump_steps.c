@@ -113,6 +113,16 @@ static uint64_t hash_of(const float *values, size_t count)
     return hash | 1;
 }
 
+/* The max-pool that takes this value ahead of its BatchNorm and ReLU, or NULL. */
+static const fsl_node *pool_reading(const dump *d, size_t value)
+{
+    const fsl_step *step = d->job.plan->training.step;
+    for (const fsl_node *node = step->nodes; node < step->nodes + step->head; node++)
+        if (node->kind == FSL_NODE_MAX_POOL && node->norm != FSL_NONE && node->inputs[0] == (int)value)
+            return node;
+    return NULL;
+}
+
 static void observe(void *context, const fsl_observation *seen)
 {
     dump *d = context;
@@ -131,8 +141,10 @@ static void observe(void *context, const fsl_observation *seen)
                           fsl_node_definition(node->kind)->name, d->job.graph->layers[node->layer].name);
         d->recomputed += *first != 0;
         *first = hash;
-        if (!node->backward && d->outputs[node->layer])
-            memcpy(d->outputs[node->layer] + image * count, d->scratch, count * sizeof(float));
+        if (node->backward) continue;
+        const fsl_node *pool = pool_reading(d, index);
+        float *kept = d->outputs[pool ? d->job.graph->layers[pool->layer].inputs[0] : node->layer];
+        if (kept) memcpy(kept + image * count, d->scratch, count * sizeof(float));
     }
 }
 
@@ -197,7 +209,9 @@ static bool draw_start(dump *d)
                                                                   : 0;
         for (size_t k = 0; k < parameter->count; k++)
             values[k] = (float)(centre + fsl_random_uniform(&random, -0.3, 0.3));
-        if (parameter->role == FSL_ROLE_WEIGHT) values[0] = 0; /* so that nothing may divide by it */
+        if (parameter->role != FSL_ROLE_WEIGHT) continue;
+        values[0] = 0;   /* so that nothing may divide by it */
+        values[1] *= -1; /* or take BatchNorm to keep the order of values */
     }
     return true;
 }
@@ -264,11 +278,41 @@ static bool require_same_weights(dump *d)
            (!changed || fsl_fail(&d->err, "the weights differ from those of process 0"));
 }
 
+/* A ReLU's or a max-pool's input, or what gives the same masks or winners. Where the pool went first,
+ * `outputs` has BatchNorm's input in place of the ReLU's output, which was never computed. */
+static bool put_decision(dump *d, int layer)
+{
+    const fsl_graph *graph = d->job.graph;
+    const fsl_step *step = d->job.plan->training.step;
+    bool is_relu = graph->layers[layer].op == FSL_OP_RELU;
+    int kept = is_relu ? layer : graph->layers[layer].inputs[0];
+    size_t each = fsl_shape_elements(graph->layers[kept].shape),
+           count = each * (size_t)d->job.plan->share.whole.images;
+    if (!gather(d, d->outputs[kept], each)) return false;
+    memcpy(d->scratch, d->outputs[kept], count * sizeof(float));
+    for (const fsl_node *pool = step->nodes; pool < step->nodes + step->head; pool++) {
+        if (pool->kind != FSL_NODE_MAX_POOL || pool->norm == FSL_NONE ||
+            graph->layers[pool->layer].inputs[0] != kept)
+            continue;
+        const fsl_arena *arena = &d->job.network->executor.arena;
+        size_t channels = (size_t)pool->shape.channels;
+        float *scale = d->scratch + count, *shift = scale + channels;
+        const float *coefficients = fsl_arena_floats(arena, arena->plan->resident.coefficients[pool->norm]);
+        if (!arena->backend->download(arena->backend, scale, coefficients + FSL_NORM_SCALE * channels,
+                                      2 * channels * sizeof(float), &d->err))
+            return false;
+        for (size_t i = 0, c = 0; i < count; i++, c = i % channels)
+            d->scratch[i] = is_relu ? fmaf(d->scratch[i], scale[c], shift[c])
+                                    : d->scratch[i] * (float)((scale[c] > 0) - (scale[c] < 0));
+    }
+    put("decision", graph->layers[layer].name, d->scratch, count);
+    return true;
+}
+
 static bool train_step(dump *d, int step)
 {
     const fsl_config *config = &d->config;
     const fsl_graph *graph = d->job.graph;
-    size_t images = (size_t)d->job.plan->share.whole.images;
     fsl_optimizer optimizer = {config->train.optimizer,
                                config->train.lr,
                                config->train.momentum,
@@ -288,12 +332,8 @@ static bool train_step(dump *d, int step)
             return false;
     } while (score.overflowed != 0);
     for (int i = 0; i < graph->layer_count; i++) {
-        const fsl_layer *layer = &graph->layers[i];
-        int kept = layer->op == FSL_OP_RELU ? i : layer->inputs[0];
-        if (layer->op != FSL_OP_RELU && layer->op != FSL_OP_MAX_POOL) continue;
-        size_t each = fsl_shape_elements(graph->layers[kept].shape);
-        if (!gather(d, d->outputs[kept], each)) return false;
-        put("decision", layer->name, d->outputs[kept], images * each);
+        bool decides = graph->layers[i].op == FSL_OP_RELU || graph->layers[i].op == FSL_OP_MAX_POOL;
+        if (decides && !put_decision(d, i)) return false;
     }
     put_number("loss", score.loss);
     return step > 1 || put_parameters(d, "first_moment", FSL_SLOT_FIRST_MOMENT);
