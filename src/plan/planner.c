@@ -19,6 +19,7 @@ enum { SEARCH_CALL_SIZE = 32 };
 
 /* These are exponents of fsl_trade. */
 static const double fast_exponent = 0.25;  /* 1% more time must save 4% of the shelf and scratch */
+static const double paced_exponent = 0.4; /* or 2.5%, where the time of `reuse` is a limit as well */
 static const double balanced_exponent = 2; /* 2% more time must save 1% of the whole arena */
 
 static const double balanced_slack = 1.3; /* over `fast`, in time and in arithmetic */
@@ -187,7 +188,8 @@ static bool time_limit_of_fast(fsl_planner *planner, double *seconds, fsl_error 
 
 static bool choose_fast(fsl_planner *planner, choice *out, fsl_error *err)
 {
-    fsl_trade trade = unlimited_trade(fast_exponent, 0);
+    fsl_trade trade =
+        unlimited_trade(planner->convs.device->fast_keeps_pace ? paced_exponent : fast_exponent, 0);
     return time_limit_of_fast(planner, &trade.most_seconds, err) &&
            choose_by_trade(planner, out, &planner->training, FSL_SEARCH_NO_REPEATS, trade, err);
 }

@@ -19,9 +19,7 @@ static void add_instruction(fsl_traffic *traffic, const fsl_step *step, const fs
     if (instruction->action != FSL_DO_RUN) return;
 
     if (node->kind == FSL_NODE_HEAD) /* the features are collected */
-        add(traffic, images * (streamed + own), true);
-    else if (node->kind == FSL_NODE_INPUT)
-        add(traffic, images * (fsl_shape_elements(layer->shape) + streamed), false);
+        add(traffic, images * streamed, true);
     else if (!fsl_node_definition(node->kind)->convolves)
         add(traffic, images * streamed, false);
     else if (node->kind == FSL_NODE_CONV && layer->bias && !instruction->fuses)

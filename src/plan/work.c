@@ -62,7 +62,8 @@ static fsl_work finish_work(const fsl_step *step, const fsl_instruction *instruc
 size_t fsl_instruction_bytes(const fsl_step *step, const fsl_instruction *instruction)
 {
     const fsl_node *node = &step->nodes[instruction->node];
-    size_t bytes = fsl_node_reduces(node) ? 0 : fsl_node_bytes(node);
+    size_t bytes = fsl_node_reduces(node) && node->kind != FSL_NODE_HEAD ? 0 : fsl_node_bytes(node);
+    if (node->kind == FSL_NODE_INPUT) bytes += fsl_shape_elements(step->graph->layers[0].shape);
     for (int i = 0; i < FSL_NODE_INPUTS; i++) {
         int input = fsl_instruction_input(step, instruction, i);
         if (input != FSL_NONE) bytes += fsl_node_bytes(&step->nodes[input]);
