@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/option.h"
 #include "classifier/state.h"
+#include "data/doubts.h"
 #include "job/fit.h"
 #include "job/precision.h"
 #include "job/saved_weights.h"
@@ -78,6 +79,16 @@ void fsl_classifier_close(fsl_classifier *classifier)
     free(classifier);
 }
 
+bool fsl_classifier_warn_of_names(const fsl_classifier *classifier, const fsl_dataset *set, fsl_error *err)
+{
+    const fsl_support *examples = &classifier->examples;
+    if (examples->classes)
+        return fsl_warn_of_similar_names(set, examples->names, examples->classes, examples->name, err);
+    const char *const *names = (const char *const *)classifier->weights->class_names;
+    return !names ||
+           fsl_warn_of_similar_names(set, names, (size_t)classifier->head_classes, classifier->name, err);
+}
+
 /* `kept` is the file whose examples stay, or NULL. */
 static bool take_examples(fsl_classifier *classifier, const char *source, const fsl_weights *kept,
                           fsl_error *err)
@@ -87,6 +98,7 @@ static bool take_examples(fsl_classifier *classifier, const char *source, const 
         return fsl_context(err, "%s", FSL_OPTION("support"));
     if (!fsl_outputs_spare_path(&classifier->caller, source, FSL_OPTION("support"), err)) return false;
     if (!fsl_outputs_spare_set(&classifier->caller, classifier->support, err)) return false;
+    if (kept && !fsl_classifier_warn_of_names(classifier, classifier->support, err)) return false;
     fsl_support_release(&classifier->examples);
     return fsl_support_open(&classifier->examples, kept, classifier->support, err);
 }
@@ -102,6 +114,15 @@ bool fsl_classifier_use_support(fsl_classifier *classifier, const char *source, 
 bool fsl_classifier_enroll(fsl_classifier *classifier, const char *source, fsl_error *err)
 {
     return take_examples(classifier, source, classifier->examples.enrolled, err);
+}
+
+bool fsl_classifier_remove(fsl_classifier *classifier, const char *class_name, fsl_error *err)
+{
+    if (!classifier->examples.enrolled)
+        return fsl_reject(err,
+                          "%s has no enrolled classes to remove; to leave a folder out, set data.exclude",
+                          classifier->name);
+    return fsl_support_remove(&classifier->examples, class_name, err);
 }
 
 fsl_classifier_summary fsl_classifier_summarize(const fsl_classifier *classifier)

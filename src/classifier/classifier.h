@@ -23,6 +23,10 @@ void fsl_classifier_close(fsl_classifier *classifier);
 bool fsl_classifier_use_support(fsl_classifier *classifier, const char *source, fsl_error *err);
 bool fsl_classifier_enroll(fsl_classifier *classifier, const char *source, fsl_error *err);
 
+/* Drops the examples that its file has of a class. Call it after enrolling; images that were enrolled then
+ * stay. */
+bool fsl_classifier_remove(fsl_classifier *classifier, const char *class_name, fsl_error *err);
+
 typedef struct {
     fsl_shape image;
     int width;          /* of the features */

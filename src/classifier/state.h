@@ -26,6 +26,9 @@ struct fsl_classifier {
  * passed over. */
 bool fsl_classifier_check_labels(const fsl_classifier *classifier, fsl_error *err);
 
+/* Of a class of the set whose name is nearly that of one which the classifier knows. */
+bool fsl_classifier_warn_of_names(const fsl_classifier *classifier, const fsl_dataset *set, fsl_error *err);
+
 static inline bool fsl_classifier_uses_head(const fsl_classifier *classifier)
 {
     return !classifier->examples.classes && classifier->head_classes;

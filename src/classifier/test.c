@@ -20,12 +20,18 @@ struct fsl_test {
     fsl_evaluation_settings settings;
 };
 
+static bool open_sources(fsl_test *test, fsl_sources_use use, bool repeats_run, fsl_error *err)
+{
+    const fsl_classifier *classifier = test->classifier;
+    return fsl_sources_open_for_run(&test->sources, &classifier->config, use, classifier->weights->file->path,
+                                    repeats_run, err);
+}
+
 /* A run's own config names its training set too, which may be gone by now. */
 static bool open_sets_of_run(fsl_test *test, fsl_error *err)
 {
-    const fsl_config *config = &test->classifier->config;
     fsl_sources *sources = &test->sources;
-    if (fsl_sources_open(sources, config, FSL_SOURCES_TO_TRAIN, err)) {
+    if (open_sources(test, FSL_SOURCES_TO_TRAIN, true, err)) {
         if (sources->sets[FSL_SET_TEST]) return true;
         return fsl_reject(err, "%s had no test set, so data.test is not set; add %s data.test=SOURCE",
                           test->classifier->name, FSL_OPTION("settings"));
@@ -33,7 +39,7 @@ static bool open_sets_of_run(fsl_test *test, fsl_error *err)
     if (err->status != FSL_BAD_INPUT) return false;
     fsl_error cause = *err;
     fsl_sources_release(sources);
-    if (!fsl_sources_open(sources, config, FSL_SOURCES_TO_TEST, err)) return false;
+    if (!open_sources(test, FSL_SOURCES_TO_TEST, true, err)) return false;
     fsl_warn("without the training images there is no score among all classes (%s)", cause.message);
     return true;
 }
@@ -48,11 +54,12 @@ static bool open_sets(fsl_test **out, fsl_classifier *classifier, const fsl_test
     const fsl_config *config = &classifier->config;
     bool with_training_set = options->repeats_run && !classifier->examples.classes && !options->episodes_from;
     bool opened = with_training_set ? open_sets_of_run(test, err)
-                                    : fsl_sources_open(&test->sources, config, FSL_SOURCES_TO_TEST, err);
+                                    : open_sources(test, FSL_SOURCES_TO_TEST, options->repeats_run, err);
     if (!opened) return false;
     if (!fsl_outputs_spare_sets(&classifier->caller, test->sources.sets, err)) return false;
 
     const fsl_dataset *set = test->sources.sets[FSL_SET_TEST];
+    if (!fsl_classifier_warn_of_names(classifier, set, err)) return false;
     test->settings = fsl_scoring_start(set, config, classifier->caller.monitor);
     test->settings.detailed = true;
     if (!options->episodes_from) return true;

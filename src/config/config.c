@@ -104,13 +104,41 @@ bool fsl_config_parse(fsl_config *config, const char *text, const char *name, fs
     return fsl_context(err, "%s:%d", name, in.line);
 }
 
+static bool is_in_brackets(const char *value)
+{
+    return *value == '[' && value[strlen(value) - 1] == ']';
+}
+
+/* A shell takes the quotes out of ["*.png"], and what is left is no YAML. */
+static bool is_list_of_bare_globs(const char *key, const char *value)
+{
+    const fsl_setting *setting = fsl_setting_find(key);
+    return setting && setting->type == &fsl_type_globs && is_in_brackets(value) && !strpbrk(value, "\"'");
+}
+
+static bool read_bare_globs(reader *in, const char *key, char *value, fsl_error *err)
+{
+    fsl_doc list = {.kind = FSL_DOC_LIST, .items = fsl_calloc(strlen(value), sizeof *list.items, err)};
+    if (!list.items) return false;
+    value[strlen(value) - 1] = '\0';
+    for (char *rest, *glob = strtok_r(value + 1, ",", &rest); glob; glob = strtok_r(NULL, ",", &rest)) {
+        for (size_t length = strlen(glob); length && glob[length - 1] == ' '; length--)
+            glob[length - 1] = '\0';
+        list.items[list.count++] = (fsl_doc){.kind = FSL_DOC_SCALAR, .text = glob + strspn(glob, " ")};
+    }
+    bool ok = read_key(in, key, &list, err);
+    free(list.items);
+    return ok;
+}
+
 static bool is_taken_as_typed(const char *key, const char *value)
 {
     const fsl_setting *setting = fsl_setting_find(key);
     if (!setting || !setting->type->is_text) return false;
     if (!*value) return setting->type == &fsl_type_text;
     if (strchr("\"'", *value)) return false;
-    bool is_list = setting->type == &fsl_type_paths && *value == '[';
+    bool is_list = (setting->type == &fsl_type_paths && *value == '[') ||
+                   (setting->type == &fsl_type_globs && is_in_brackets(value));
     return !is_list && strcasecmp(value, "null") != 0 && strcmp(value, "~") != 0;
 }
 
@@ -119,6 +147,7 @@ static bool read_set_value(fsl_config *config, const char *key, char *value, fsl
     reader in = {.config = config, .source = FSL_FROM_SET};
     fsl_doc node = {.kind = FSL_DOC_SCALAR, .text = value};
     if (is_taken_as_typed(key, value)) return read_key(&in, key, &node, err);
+    if (is_list_of_bare_globs(key, value)) return read_bare_globs(&in, key, value, err);
     if (!fsl_doc_parse(&node, value, key, err)) return false;
     bool ok = read_key(&in, key, &node, err);
     fsl_doc_release(&node);

@@ -47,7 +47,7 @@ extern const fsl_setting_type fsl_type_switch, fsl_type_int, fsl_type_seed, fsl_
     fsl_type_choice, fsl_type_choices, fsl_type_sides, fsl_type_reals, fsl_type_ints;
 extern const fsl_setting_type fsl_type_optional_int, fsl_type_optional_real; /* 0 is none */
 extern const fsl_setting_type fsl_type_text, fsl_type_device, fsl_type_path, fsl_type_source, fsl_type_model,
-    fsl_type_names, fsl_type_paths;
+    fsl_type_names, fsl_type_paths, fsl_type_globs;
 
 /* For the types: a list's items, or a lone value as a list of one. */
 bool fsl_setting_items(const fsl_doc **items, size_t *count, const fsl_doc *node, size_t most,

@@ -212,4 +212,5 @@ const fsl_setting_type fsl_type_path = {sizeof(char *), true, parse_path, write_
 const fsl_setting_type fsl_type_source = {sizeof(char *), true, parse_path, write_name_or_path, release_text};
 const fsl_setting_type fsl_type_model = {sizeof(char *), true, parse_path, write_name_or_path, release_text};
 const fsl_setting_type fsl_type_names = {sizeof(fsl_text_list), false, parse_list, write_list, release_list};
+const fsl_setting_type fsl_type_globs = {sizeof(fsl_text_list), true, parse_list, write_list, release_list};
 const fsl_setting_type fsl_type_paths = {sizeof(fsl_text_list), true, parse_list, write_list, release_list};

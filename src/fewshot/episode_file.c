@@ -87,19 +87,15 @@ static bool read_header(reader *in, const char *text, fsl_error *err)
                       in->list->path, FSL_OPTION("save_episodes"));
 }
 
-/* The apostrophe that keeps a spreadsheet from running a name as a formula is no part of the name. */
 static bool find_image(size_t *item, const reader *in, const char *class_name, const char *path,
                        fsl_error *err)
 {
     const fsl_dataset *set = in->list->set;
     int32_t label = fsl_dataset_find_class(set, class_name);
-    if (label < 0 && *class_name == '\'') label = fsl_dataset_find_class(set, class_name + 1);
     if (label < 0)
         return fsl_reject(err, "%s has no class '%s'; set data.test to the set that the episodes are of",
                           set->name, class_name);
-    if (fsl_image_finder_find(item, &in->finder, label, path, err)) return true;
-    if (*path != '\'') return false;
-    return fsl_image_finder_find(item, &in->finder, label, path + 1, err);
+    return fsl_image_finder_find(item, &in->finder, label, path, err);
 }
 
 static bool read_row(reader *in, fsl_error *err)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "data/index/path_ends.h"
 
 const char *fsl_item_path(const fsl_item *item, fsl_short_text *generated)
 {
@@ -48,16 +49,6 @@ void fsl_image_finder_release(fsl_image_finder *finder)
     *finder = (fsl_image_finder){0};
 }
 
-/* How many names, from the last one back, the two paths share. */
-static size_t shared_names(const char *a, const char *b)
-{
-    size_t shared = 0;
-    for (const char *in_a = a + strlen(a), *in_b = b + strlen(b);; in_a--, in_b--) {
-        shared += (in_a == a || in_a[-1] == '/') && (in_b == b || in_b[-1] == '/');
-        if (in_a == a || in_b == b || in_a[-1] != in_b[-1]) return shared;
-    }
-}
-
 bool fsl_image_finder_find(size_t *item, const fsl_image_finder *finder, int32_t label, const char *path,
                            fsl_error *err)
 {
@@ -73,7 +64,7 @@ bool fsl_image_finder_find(size_t *item, const fsl_image_finder *finder, int32_t
     size_t most = 0, ties = 0;
     for (size_t at = first; at < end && compare_name(finder->by_name[at], path) == 0; at++) {
         fsl_short_text generated;
-        size_t shared = shared_names(fsl_item_path(finder->by_name[at], &generated), path);
+        size_t shared = fsl_shared_end_names(fsl_item_path(finder->by_name[at], &generated), path);
         if (shared < most) continue;
         ties = shared == most ? ties + 1 : 1;
         most = shared;

@@ -1,6 +1,8 @@
 #include "fewshot/support.h"
 
+#include "base/accents.h"
 #include "base/alloc.h"
+#include "base/text.h"
 #include "fewshot/methods/method.h"
 #include "store/name_list.h"
 #include "weights/parameter_io.h"
@@ -39,12 +41,15 @@ static bool read_enrolled_classes(fsl_support *support, fsl_error *err)
         return fsl_context(err, "%s: " NAMES_KEY, file->path);
     support->enrolled_counts = fsl_calloc(classes, sizeof(float), err);
     if (!support->enrolled_counts) return false;
+    support->enrolled_firsts = fsl_calloc(classes, sizeof(size_t), err);
+    if (!support->enrolled_firsts) return false;
     if (!fsl_tensor_file_read(file, support->enrolled_counts, counts, err)) return false;
     for (size_t i = 0; i < classes; i++) {
         float count = support->enrolled_counts[i];
         bool in_order = !i || strcmp(support->enrolled_names[i - 1], support->enrolled_names[i]) < 0;
         if (!in_order || !(count >= 1 && count <= FSL_DATASET_MAX_IMAGES))
             return reject_damaged(support->enrolled, err);
+        support->enrolled_firsts[i] = support->enrolled_images;
         support->enrolled_images += (size_t)count;
     }
     support->enrolled_classes = classes;
@@ -90,9 +95,49 @@ void fsl_support_release(fsl_support *support)
 {
     fsl_name_list_free(support->enrolled_names);
     free(support->enrolled_counts);
+    free(support->enrolled_firsts);
     free(support->names);
     free(support->counts);
     *support = (fsl_support){0};
+}
+
+static bool reject_unknown_class(const fsl_support *support, const char *name, fsl_error *err)
+{
+    fsl_suggestion meant = {.word = name};
+    for (size_t i = 0; i < support->enrolled_classes; i++)
+        fsl_suggest(&meant, support->enrolled_names[i]);
+    fsl_error_set(err, FSL_BAD_INPUT, "%s has no class '%s' to remove; ", support->enrolled->file->path,
+                  name);
+    if (meant.best)
+        fsl_error_append(err, "did you mean '%s'?", meant.best);
+    else
+        fsl_error_append(err, "write it as `predict` gives it");
+    return false;
+}
+
+bool fsl_support_remove(fsl_support *support, const char *name, fsl_error *err)
+{
+    char composed[PATH_MAX];
+    name = fsl_respell_accents(composed, name, FSL_ACCENTS_COMPOSED);
+    char **names = support->enrolled_names;
+    size_t at = 0;
+    while (at < support->enrolled_classes && strcmp(names[at], name) != 0)
+        at++;
+    if (at == support->enrolled_classes) return reject_unknown_class(support, name, err);
+
+    /* The name goes to the end, where it is still freed. */
+    char *removed = names[at];
+    support->enrolled_images -= (size_t)support->enrolled_counts[at];
+    for (support->enrolled_classes--; at < support->enrolled_classes; at++) {
+        names[at] = names[at + 1];
+        support->enrolled_counts[at] = support->enrolled_counts[at + 1];
+        support->enrolled_firsts[at] = support->enrolled_firsts[at + 1];
+    }
+    names[at] = removed;
+    memset(support->counts, 0, support->classes * sizeof *support->counts);
+    support->classes = support->images = 0;
+    merge_classes(support, support->set ? support->set->class_count : 0);
+    return true;
 }
 
 static int by_name(const void *name, const void *entry)
@@ -123,6 +168,26 @@ size_t fsl_support_features_bytes(size_t rows, size_t width)
     return fsl_size_mul(rows, width * sizeof(float) + sizeof(int32_t));
 }
 
+/* The rows of the classes that are not removed. */
+static bool read_kept_rows(fsl_matrix to, const fsl_support *support, const fsl_stored_tensor *features,
+                           fsl_error *err)
+{
+    fsl_tensor_file *file = support->enrolled->file;
+    if (support->enrolled_images == features->shape.sizes[0])
+        return fsl_tensor_file_read(file, to.values, features, err);
+    fsl_matrix all = {fsl_calloc(fsl_stored_count(&features->shape), sizeof(float), err),
+                      features->shape.sizes[0], to.columns};
+    bool ok = all.values && fsl_tensor_file_read(file, all.values, features, err);
+    for (size_t old = 0, row = 0; ok && old < support->enrolled_classes; old++) {
+        size_t count = (size_t)support->enrolled_counts[old];
+        memcpy(fsl_row(to, row), fsl_row(all, support->enrolled_firsts[old]),
+               count * to.columns * sizeof(float));
+        row += count;
+    }
+    free(all.values);
+    return ok;
+}
+
 static bool read_enrolled_features(fsl_support_features *out, const fsl_support *support, fsl_error *err)
 {
     fsl_tensor_file *file = support->enrolled->file;
@@ -133,14 +198,14 @@ static bool read_enrolled_features(fsl_support_features *out, const fsl_support 
             "%s: its classes were enrolled with %zu features an image, and the network now gives %zu; "
             "leave model.name and data.image_size as the file has them",
             file->path, features->shape.sizes[1], out->rows.columns);
-    if (!fsl_tensor_file_read(file, out->rows.values, features, err)) return false;
+    if (!read_kept_rows(out->rows, support, features, err)) return false;
     int32_t *label = out->labels;
     for (size_t old = 0; old < support->enrolled_classes; old++) {
         int32_t merged = fsl_support_find(support, support->enrolled_names[old]);
         for (size_t i = 0; i < (size_t)support->enrolled_counts[old]; i++)
             *label++ = merged;
     }
-    if (fsl_all_finite(out->rows.values, fsl_stored_count(&features->shape))) return true;
+    if (fsl_all_finite(out->rows.values, support->enrolled_images * out->rows.columns)) return true;
     return reject_damaged(support->enrolled, err);
 }
 

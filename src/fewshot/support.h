@@ -18,6 +18,7 @@ typedef struct {
     const fsl_weights *enrolled; /* or NULL */
     char **enrolled_names;
     float *enrolled_counts;
+    size_t *enrolled_firsts; /* the row of its file at which each class starts */
     size_t enrolled_classes, enrolled_images;
 } fsl_support;
 
@@ -34,6 +35,9 @@ bool fsl_has_examples(const fsl_weights *weights);
 bool fsl_support_open(fsl_support *support, const fsl_weights *classifier, const fsl_dataset *set,
                       fsl_error *err);
 void fsl_support_release(fsl_support *support);
+
+/* Leaves out what the classifier has of this class. */
+bool fsl_support_remove(fsl_support *support, const char *name, fsl_error *err);
 
 /* The class of this name, or -1. */
 int32_t fsl_support_find(const fsl_support *support, const char *name);

@@ -5,6 +5,12 @@
 
 #include "job/sources.h"
 
+/* As fsl_sources_open, but a run keeps the sets that it began with, even if it did not heed a list that is
+ * heeded now. `weights` is its model or checkpoint, any other file, or NULL. Unless `is_same_job`, that goes
+ * only for the run's own test set. */
+bool fsl_sources_open_for_run(fsl_sources *out, const fsl_config *config, fsl_sources_use use,
+                              const char *weights, bool is_same_job, fsl_error *err);
+
 typedef enum {
     FSL_RECORD_NONE, /* there is none that can be read, and the run goes on without */
     FSL_RECORD_HOLDS,

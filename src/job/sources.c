@@ -237,8 +237,8 @@ static bool warn_of_sets(const fsl_sources *sources, const fsl_config *config, f
     return true;
 }
 
-bool fsl_sources_open_for_run(fsl_sources *out, const fsl_config *config, fsl_sources_use use,
-                              bool keeps_old_reading, fsl_error *err)
+bool fsl_sources_open_as(fsl_sources *out, const fsl_config *config, fsl_sources_use use,
+                         bool keeps_old_reading, fsl_error *err)
 {
     *out = (fsl_sources){.keeps_old_reading = keeps_old_reading};
     bool all = use != FSL_SOURCES_TO_TEST;
@@ -253,7 +253,7 @@ bool fsl_sources_open_for_run(fsl_sources *out, const fsl_config *config, fsl_so
 
 bool fsl_sources_open(fsl_sources *out, const fsl_config *config, fsl_sources_use use, fsl_error *err)
 {
-    return fsl_sources_open_for_run(out, config, use, false, err);
+    return fsl_sources_open_as(out, config, use, false, err);
 }
 
 bool fsl_sources_verify(fsl_sources *sources, const fsl_config *config, const fsl_monitor *monitor,

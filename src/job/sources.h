@@ -21,8 +21,8 @@ typedef enum {
 /* Applies the keys of `data` that say which images a set has, and warns of images that training shares with
  * another set. Release *out whether or not this succeeds. */
 bool fsl_sources_open(fsl_sources *out, const fsl_config *config, fsl_sources_use use, fsl_error *err);
-bool fsl_sources_open_for_run(fsl_sources *out, const fsl_config *config, fsl_sources_use use,
-                              bool keeps_old_reading, fsl_error *err);
+bool fsl_sources_open_as(fsl_sources *out, const fsl_config *config, fsl_sources_use use,
+                         bool keeps_old_reading, fsl_error *err);
 void fsl_sources_release(fsl_sources *sources);
 
 /* Decodes every file, and makes omissions of those that fail. */

@@ -10,6 +10,9 @@
 #include "base/numbers.h"
 
 #define FIRST_LINE "# fsltrain's record of a run's data, format 1: set, class, file, bytes, checksum"
+/* The same columns, of sets that a folder's metadata or a column for the split has chosen. */
+#define FIRST_LINE_BY_OWN_LIST                                                                               \
+    "# fsltrain's record of a run's data, format 2: set, class, file, bytes, checksum"
 #define SOURCE_LINE "# the test set's source: "
 #define LAST_LINE "# end"
 
@@ -171,6 +174,7 @@ typedef struct {
     FILE *stream;
     char line[LINE_SIZE];
     uint64_t test_source;
+    bool by_own_list;
     bool ended; /* at the last line, so nothing is missing */
 } reader;
 
@@ -183,7 +187,9 @@ static bool next_line(reader *in)
 
 static bool read_opening(reader *in)
 {
-    if (!next_line(in) || strcmp(in->line, FIRST_LINE) != 0) return false;
+    if (!next_line(in)) return false;
+    in->by_own_list = strcmp(in->line, FIRST_LINE_BY_OWN_LIST) == 0;
+    if (!in->by_own_list && strcmp(in->line, FIRST_LINE) != 0) return false;
     if (!next_line(in) || strncmp(in->line, SOURCE_LINE, strlen(SOURCE_LINE)) != 0) return false;
     in->test_source = fsl_hash_text(unescaped(in->line + strlen(SOURCE_LINE)));
     return true;
@@ -220,6 +226,18 @@ bool fsl_set_record_read(fsl_set_record *out, const char *path, fsl_error *err)
     return fsl_reject(err, "%s: it is damaged, or of a newer format", path);
 }
 
+bool fsl_set_record_peek(bool *by_own_list, uint64_t *test_source, const char *path)
+{
+    reader in;
+    fsl_error unreadable;
+    if (!open_reader(&in, path, &unreadable)) return false;
+    bool is_record = read_opening(&in);
+    fclose(in.stream);
+    *by_own_list = in.by_own_list;
+    *test_source = in.test_source;
+    return is_record;
+}
+
 static bool copy_once_trained(FILE *stream, const char *path, const fsl_hash_set *still_trained,
                               fsl_error *err)
 {
@@ -241,7 +259,10 @@ bool fsl_set_record_write(const char *path, fsl_dataset *const sets[FSL_SET_COUN
 {
     fsl_output_file file;
     if (!fsl_output_open(&file, path, err)) return false;
-    fputs(FIRST_LINE "\n" SOURCE_LINE, file.stream);
+    bool by_own_list = false;
+    for (int role = 0; role < FSL_SET_COUNT; role++)
+        by_own_list |= sets[role] && sets[role]->by_own_list;
+    fprintf(file.stream, "%s\n" SOURCE_LINE, by_own_list ? FIRST_LINE_BY_OWN_LIST : FIRST_LINE);
     write_name(file.stream, test_source, '\n');
     for (int role = 0; role < FSL_SET_COUNT; role++)
         for (size_t i = 0; i < file_count(sets[role]); i++) {

@@ -42,6 +42,10 @@ bool fsl_set_record_of(fsl_set_record *out, fsl_dataset *const sets[FSL_SET_COUN
 bool fsl_set_record_read(fsl_set_record *out, const char *path, fsl_error *err);
 void fsl_set_record_release(fsl_set_record *record);
 
+/* What its first lines say: whether a set was `by_own_list`, and the record's test_source. False if the file
+ * is no record. */
+bool fsl_set_record_peek(bool *by_own_list, uint64_t *test_source, const char *path);
+
 /* With `adds`, the file there is a sound record, and what it says was trained on stays so. */
 bool fsl_set_record_write(const char *path, fsl_dataset *const sets[FSL_SET_COUNT], const char *test_source,
                           bool adds, fsl_error *err);

@@ -121,7 +121,10 @@ static bool take_sources(fsl_trainer *trainer, fsl_error *err)
 bool fsl_trainer_open_inputs(fsl_trainer *trainer, fsl_error *err)
 {
     if (!fsl_trainer_open_start(trainer, err)) return false;
-    if (!fsl_sources_open(&trainer->sources, &trainer->config, FSL_SOURCES_TO_TRAIN, err)) return false;
+    const char *resumed = fsl_trainer_resumed(trainer) ? trainer->run.checkpoint.weights->file->path : NULL;
+    if (!fsl_sources_open_for_run(&trainer->sources, &trainer->config, FSL_SOURCES_TO_TRAIN, resumed, true,
+                                  err))
+        return false;
     if (!fsl_sources_fit_episodes(&trainer->sources, &trainer->config, err)) return false;
     return take_sources(trainer, err);
 }
