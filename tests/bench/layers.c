@@ -14,17 +14,21 @@
 
 static const char usage[] =
     "usage: bench_layers [options] WORKLOAD...\n"
-    "  WORKLOAD      fsl224, standard224, episode84, resnet18-64, conv4-28 or resnet50-224\n"
+    "  WORKLOAD      fsl224, standard224, episode84, resnet18-64, conv4-28, resnet50-224 or dinov2-small\n"
     "  --threads N   the default is the cores available\n"
     "  --isa NAME    baseline, AVX2 or AVX-512; the default is the widest here\n"
     "  --images N    in one call; the default is the workload's batch\n"
     "  --layer TEXT  only the lines whose layer and pass contain this\n"
     "  --rounds N    take the best of this many turns of each side; the default is 1\n"
+    "  --bfloat16    give our side activations in bfloat16; the peak and oneDNN stay float32\n"
     "  --model       print milliseconds, measured and modelled, in place of rates\n";
 
 typedef struct {
     int side, ins, outs, kernel, stride;
 } layer;
+
+/* Whose images are one line of tokens, but for the first layer's, and are never padded. */
+#define TRANSFORMER "dinov2-small"
 
 #define STAGE(side, ins)                                                                                     \
     {side, ins, 2 * (ins), 3, 2}, {side, ins, 2 * (ins), 1, 2},                                              \
@@ -61,11 +65,19 @@ static const workload workloads[] = {
       BOTTLENECKS(56, 128),
       BOTTLENECKS(28, 256),
       BOTTLENECKS(14, 512)}},
+    {TRANSFORMER,
+     16,
+     {{224, 3, 384, 14, 14},
+      {257, 384, 1152, 1, 1},
+      {257, 384, 384, 1, 1},
+      {257, 384, 1536, 1, 1},
+      {257, 1536, 384, 1, 1}}},
 };
 
 typedef struct {
     int threads, images, rounds;
     fsl_isa isa;
+    fsl_precision precision;
     const char *layer;
     bool model;
     fsl_backend *be;
@@ -124,6 +136,9 @@ static bool allocate(float *buffers[BUFFERS], benchmark *bench, fsl_conv_problem
     fsl_random random = fsl_random_for(0, "benchmark", 0);
     for (float *value = buffers[X]; value < buffers[PACKED]; value++)
         *value = (float)fsl_random_uniform(&random, -1, 1);
+    /* Two of these also make a float of the same size. */
+    for (size_t i = 0; problem.precision == FSL_BFLOAT16 && i < starts[WEIGHTS] / sizeof(uint16_t); i++)
+        fsl_precision_store(FSL_BFLOAT16, arena, (int64_t)i, (float)fsl_random_uniform(&random, -1, 1));
     return true;
 }
 
@@ -141,8 +156,8 @@ static bool measure(timing *best, benchmark *bench, const fsl_conv_problem *prob
     if (!cost->supported) return true;
     call c = {bench,
               {.problem = *problem,
-               .x = {buffers[X], (int64_t)w->in_height * w->in_width * w->in_channels},
-               .y = {buffers[Y], (int64_t)w->out_height * w->out_width * w->out_channels},
+               .x = {buffers[X], (int64_t)w->in_height * w->in_width * w->in_channels, problem->precision},
+               .y = {buffers[Y], (int64_t)w->out_height * w->out_width * w->out_channels, problem->precision},
                .weights = buffers[cost->packed_bytes ? PACKED : WEIGHTS],
                .workspace = buffers[WORKSPACE],
                .workspace_bytes = cost->workspace_bytes,
@@ -182,8 +197,8 @@ static bool print_line(benchmark *bench, fsl_conv_problem problem)
     static const char *const passes[] = {"forward", "data", "weights"};
     const fsl_window *w = &problem.window;
     char label[64];
-    snprintf(label, sizeof label, "%3d px %4d>%-4d %dx%d/%d %s", w->in_height, w->in_channels,
-             w->out_channels, w->kernel, w->kernel, w->stride, passes[problem.direction]);
+    snprintf(label, sizeof label, "%3d px %4d>%-4d %dx%d/%d %s", w->in_width, w->in_channels, w->out_channels,
+             w->kernel, w->kernel, w->stride, passes[problem.direction]);
     if (bench->layer && !strstr(label, bench->layer)) return true;
     float *buffers[BUFFERS];
     if (!allocate(buffers, bench, problem)) return false;
@@ -200,7 +215,7 @@ static bool print_line(benchmark *bench, fsl_conv_problem problem)
             onednn = fmin(onednn, bench_onednn_seconds(&problem, buffers[X], buffers[Y], buffers[WEIGHTS]));
     }
     if (ok) {
-        printf("%-30s", label);
+        printf("%-32s", label);
         print_figures(bench, &problem, ours, onednn);
     }
     bench->be->arena_free(bench->be, buffers[X]);
@@ -209,9 +224,9 @@ static bool print_line(benchmark *bench, fsl_conv_problem problem)
 
 static bool print_heading(benchmark *bench, const char *name, int images)
 {
-    printf("\n%s, %d images a call; %s; peak %.0f GFLOP/s\n%-30s", name, images, bench->be->description,
+    printf("\n%s, %d images a call; %s; peak %.0f GFLOP/s\n%-32s", name, images, bench->be->description,
            1e-9 * bench->peak, bench->model ? "ms: run, model, pack, model" : "GFLOP/s");
-    fsl_conv_problem any = {{4, 4, 1, 4, 4, 1, 3, 1, 1}, FSL_CONV_FORWARD, 0, 1, FSL_FLOAT32, 0};
+    fsl_conv_problem any = {{4, 4, 1, 4, 4, 1, 3, 1, 1}, FSL_CONV_FORWARD, 0, 1, FSL_BFLOAT16, 0};
     for (; any.algorithm < bench->be->costs.conv_algorithms; any.algorithm++) {
         fsl_conv_cost cost;
         if (!bench->be->costs.conv(&bench->be->costs, &cost, &any, &bench->err)) return false;
@@ -219,6 +234,15 @@ static bool print_heading(benchmark *bench, const char *name, int images)
     }
     printf("%s\n", bench->model ? "" : "  oneDNN best/peak best/oneDNN");
     return true;
+}
+
+static fsl_window window_of(const layer *l, bool transformer)
+{
+    int side = FSL_CEIL_DIV(l->side, l->stride);
+    fsl_window w = {
+        l->side, l->side, l->ins, side, side, l->outs, l->kernel, l->stride, transformer ? 0 : l->kernel / 2};
+    if (transformer && l->kernel == 1) w.in_height = w.out_height = 1;
+    return w;
 }
 
 static bool print_workload(benchmark *bench, const char *name)
@@ -230,14 +254,12 @@ static bool print_workload(benchmark *bench, const char *name)
     int images = bench->images ? bench->images : chosen->batch;
     if (!print_heading(bench, name, images)) return false;
     for (const layer *l = chosen->layers; l->side; l++) {
-        int out_side = FSL_CEIL_DIV(l->side, l->stride);
-        fsl_window window = {l->side, l->side,   l->ins,    out_side,     out_side,
-                             l->outs, l->kernel, l->stride, l->kernel / 2};
+        fsl_window window = window_of(l, strcmp(name, TRANSFORMER) == 0);
         for (int direction = FSL_CONV_FORWARD; direction <= FSL_CONV_WEIGHT_GRAD; direction++) {
             if (direction == FSL_CONV_DATA_GRAD && l->ins <= FSL_MAX_IMAGE_CHANNELS)
                 continue; /* images need none */
             if (!print_line(bench, (fsl_conv_problem){window, (fsl_conv_direction)direction, 0, images,
-                                                      FSL_FLOAT32, 0}))
+                                                      bench->precision, 0}))
                 return false;
         }
     }
@@ -261,13 +283,11 @@ static bool parse_isa(fsl_isa *out, const char *text)
 
 static bool parse_options(benchmark *bench, int argc, char **argv)
 {
-    static const struct option options[] = {{"threads", required_argument, NULL, 't'},
-                                            {"isa", required_argument, NULL, 'i'},
-                                            {"images", required_argument, NULL, 'n'},
-                                            {"layer", required_argument, NULL, 'l'},
-                                            {"rounds", required_argument, NULL, 'r'},
-                                            {"model", no_argument, NULL, 'm'},
-                                            {0}};
+    static const struct option options[] = {
+        {"threads", required_argument, NULL, 't'}, {"isa", required_argument, NULL, 'i'},
+        {"images", required_argument, NULL, 'n'},  {"layer", required_argument, NULL, 'l'},
+        {"rounds", required_argument, NULL, 'r'},  {"bfloat16", no_argument, NULL, 'b'},
+        {"model", no_argument, NULL, 'm'},         {0}};
     bool ok = true;
     for (int option; ok && (option = getopt_long(argc, argv, "", options, NULL)) != -1;)
         switch (option) {
@@ -276,6 +296,7 @@ static bool parse_options(benchmark *bench, int argc, char **argv)
         case 'r': ok = parse_count(&bench->rounds, optarg); break;
         case 'i': ok = parse_isa(&bench->isa, optarg); break;
         case 'l': bench->layer = optarg; break;
+        case 'b': bench->precision = FSL_BFLOAT16; break;
         case 'm': bench->model = true; break;
         default: ok = false;
         }

@@ -1,12 +1,13 @@
 /* Trains a few steps and writes all that test_training.py needs to repeat them in PyTorch.
  *
- *     dump_steps STEPS PLAN[,PLAN...] sound|faulty|local_statistics KEY=VALUE...
+ *     dump_steps STEPS PLAN[,PLAN...] sound|faulty|local_statistics|paired KEY=VALUE...
  *
- * A PLAN is a plan's name, or `between` for a budget between those of min and fast. The output is a series
- * of records: a line with a name and a count, then that many floats. With distributed=true, the first
- * process writes them. */
+ * A PLAN is a plan's name, or `between` for a budget between those of min and fast. With `paired` the CPU
+ * imitates AVX512-BF16. The output is a series of records: a line with a name and a count, then that many
+ * floats. With distributed=true, the first process writes them. */
 #include <string.h>
 
+#include "backend/cpu/cpu.h"
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/random.h"
@@ -41,6 +42,7 @@ static bool (*true_conv_cost)(fsl_costs *, fsl_conv_cost *, const fsl_conv_probl
 static int own_images, whole_images;
 static fsl_group *group;
 static bool is_sound;
+static unsigned paired_directions; /* a bit for each that has run in pairs */
 
 /* Steers the planner towards ragged last chunks, whatever the device's own model says. */
 static bool dislike_even_chunks(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem,
@@ -57,6 +59,23 @@ static bool finish_norm_sums_wrongly(fsl_backend *be, const fsl_finish_norm_sums
     fsl_finish_norm_sums_args wrong = *args;
     wrong.count--;
     return sound_kernels->finish_norm_sums(be, &wrong, err);
+}
+
+static bool count_paired_calls(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
+{
+    if (args->problem.algorithm == be->costs.conv_algorithms - 1)
+        paired_directions |= 1 << args->problem.direction;
+    return sound_kernels->conv_run(be, args, err);
+}
+
+static void imitate_bfloat16(fsl_backend *be)
+{
+    static fsl_kernels counting;
+    fsl_cpu_imitate_bfloat16(be);
+    sound_kernels = be->kernels;
+    counting = *sound_kernels;
+    counting.conv_run = count_paired_calls;
+    be->kernels = &counting;
 }
 
 /* As without SyncBatchNorm: each process takes its own images' statistics for the whole batch's. */
@@ -376,6 +395,8 @@ static bool run_plan(dump *d, const char *name, int steps, bool first)
     put_number("skipped_steps", fsl_network_loss_scale(d->job.network).skipped_steps);
     put_number("recomputed_values", d->recomputed);
     d->recomputed = 0;
+    put_number("paired_directions", __builtin_popcount(paired_directions));
+    paired_directions = 0;
     if (!put_parameters(d, "end", FSL_SLOT_VALUE) || !put_features(d) ||
         (is_sound && !require_same_weights(d)))
         return false;
@@ -423,6 +444,7 @@ int main(int argc, char **argv)
     if (ok && d.config.distributed) ok = join(&d);
     if (ok) ok = plan_model(&d);
     if (ok) ok = allocate(&d);
+    if (ok && strcmp(argv[3], "paired") == 0) imitate_bfloat16(d.device.backend);
     if (ok) {
         fsl_costs *costs = &d.device.backend->costs;
         own_images = d.job.plan->share.images;

@@ -58,9 +58,9 @@ def mean_and_worst_error(gradients, exact):
     return errors.mean().item(), errors.max().item()
 
 
-def compare(case, device):
+def compare(case, device, variant="sound", plans=PLANS):
     exact, numbers = None, {}
-    for run in dumped_runs(case, PLANS, device):
+    for run in dumped_runs(case, plans, device, variant):
         if not exact:  # every plan starts from the same weights and batch
             exact = gradients_in_pytorch(case, run)
             autocast = gradients_in_pytorch(case, run, getattr(torch, case.precision))
@@ -70,8 +70,9 @@ def compare(case, device):
         assert ours[0] <= ALLOWED_RATIO * theirs[0], run.plan
         assert ours[1] <= ALLOWED_RATIO * theirs[1], run.plan
         numbers[run.plan] = run.records["number"]
-    assert tuple(numbers) == PLANS
+    assert tuple(numbers) == plans
     assert numbers["min"]["recomputed_values"] > 0
+    return numbers
 
 
 BFLOAT16 = {"precision": "bfloat16", "steps": 1}
@@ -92,6 +93,12 @@ STAND_IN_CASES = [
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_plan_is_as_accurate_as_autocast(case):
     compare(case, "cpu")
+
+
+@pytest.mark.parametrize("case", [CASES[0], CASES[2]], ids=str)
+def test_so_are_products_in_bfloat16_on_their_stand_in(case):
+    numbers = compare(case, "cpu", "paired", ("fast", "min"))
+    assert numbers["fast"]["paired_directions"] == 3
 
 
 @pytest.mark.skipif(not STAND_IN.exists(), reason="the GPU stand-in was not built")

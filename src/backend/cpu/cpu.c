@@ -37,6 +37,22 @@ fsl_isa fsl_widest_isa(void)
     return FSL_ISA_BASELINE;
 }
 
+bool fsl_cpu_multiplies_bfloat16(void)
+{
+#ifdef __x86_64__
+    if (fsl_widest_isa() == FSL_ISA_AVX512) return __builtin_cpu_supports("avx512bf16");
+#endif
+    return false;
+}
+
+static void use_kernels(fsl_backend *be, fsl_isa isa, bool with_bfloat16)
+{
+    const fsl_simd *simd = simd_tables[isa];
+    ((cpu_backend *)be)->simd = simd;
+    be->kernels = &simd->kernels;
+    be->costs.conv_algorithms = simd->conv_algorithms - !with_bfloat16;
+}
+
 static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err)
 {
     (void)err;
@@ -70,16 +86,15 @@ bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *er
     cpu_backend *cpu = fsl_calloc(1, sizeof *cpu, err);
     if (!cpu) return false;
     fsl_host_backend_init(&cpu->threaded.host, threads);
-    cpu->simd = simd_tables[isa];
     fsl_backend *be = &cpu->threaded.host.backend;
-    be->kernels = &cpu->simd->kernels;
+    bool with_bfloat16 = isa == FSL_ISA_AVX512 && fsl_cpu_multiplies_bfloat16();
+    use_kernels(be, isa, with_bfloat16);
     be->costs.runs_precision[FSL_BFLOAT16] = true;
-    be->costs.conv_algorithms = cpu->simd->conv_algorithms;
     be->costs.conv = conv_cost;
     be->costs.stream_seconds = stream_seconds;
     snprintf(be->name, sizeof be->name, "cpu");
-    snprintf(be->description, sizeof be->description, "CPU, %s, %d thread%s", fsl_isa_name(isa), threads,
-             threads == 1 ? "" : "s");
+    snprintf(be->description, sizeof be->description, "CPU, %s%s, %d thread%s", fsl_isa_name(isa),
+             with_bfloat16 ? " with BF16" : "", threads, threads == 1 ? "" : "s");
     be->close = close_cpu;
     /* The threads start now, so that their stacks are counted when the free memory is read. */
     if (!fsl_team_create(&cpu->threaded.team, threads, err)) {
@@ -93,4 +108,9 @@ bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *er
 bool fsl_cpu_open(fsl_backend **out, int threads, fsl_error *err)
 {
     return fsl_cpu_open_isa(out, threads, fsl_widest_isa(), err);
+}
+
+void fsl_cpu_imitate_bfloat16(fsl_backend *be)
+{
+    use_kernels(be, FSL_MIN(fsl_widest_isa(), FSL_ISA_AVX2), true);
 }

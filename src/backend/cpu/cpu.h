@@ -17,10 +17,17 @@ const char *fsl_isa_name(fsl_isa isa);
 /* This processor runs it and every narrower one. */
 fsl_isa fsl_widest_isa(void);
 
+/* This processor has AVX512-BF16, which the AVX-512 build then uses. */
+bool fsl_cpu_multiplies_bfloat16(void);
+
 /* Uses the widest instruction set. The caller closes *out. */
 bool fsl_cpu_open(fsl_backend **out, int threads, fsl_error *err);
 
 /* For tests and benchmarks: uses `isa`, which this processor must run. */
 bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *err);
+
+/* For tests: from now on `be` plans as if it had AVX512-BF16, and runs a slow stand-in for the instruction.
+ */
+void fsl_cpu_imitate_bfloat16(fsl_backend *be);
 
 #endif

@@ -6,7 +6,7 @@
 
 typedef struct {
     fsl_kernels kernels;
-    int conv_algorithms;
+    int conv_algorithms; /* the last one multiplies in bfloat16 */
     void (*conv_cost)(fsl_conv_cost *out, const fsl_conv_problem *problem, int threads);
 } fsl_simd;
 

@@ -17,8 +17,15 @@
 typedef struct {
     fsl_conv_problem problem;
     bool lean;
+    bool paired; /* it multiplies in bfloat16 (pairs.h) */
     int threads;
 } conv_task;
+
+/* The steps that a product takes over this many values of its inner dimension, and their room in floats. */
+INLINE int64_t inner_steps(const conv_task *task, int64_t values)
+{
+    return task->paired ? FSL_CEIL_DIV(values, 2) : values;
+}
 
 /* One algorithm, for the weight gradient or else for the other two directions. */
 typedef struct {

@@ -10,8 +10,8 @@ enum {
 typedef struct {
     int sources, targets; /* channels */
     int64_t pixels;       /* of the largest phase */
-    int depth;            /* of the deepest phase */
-    int64_t panel_floats; /* of packed weights, which are [panel][phase][patch element][PANEL] */
+    int depth;            /* of the deepest phase, in a product's steps */
+    int64_t panel_floats; /* of packed weights, which are [panel][phase][step][PANEL] */
     int block;            /* the most pixels at a time */
 
     /* For a wide window over few channels, such as a stem's, copying each patch would take a ninth of the
@@ -19,6 +19,12 @@ typedef struct {
      * theirs. */
     bool reads_bands;
 } shape;
+
+static int target_channels(const fsl_conv_problem *problem)
+{
+    return problem->direction == FSL_CONV_FORWARD ? problem->window.out_channels
+                                                  : problem->window.in_channels;
+}
 
 static shape shape_of(const conv_task *task)
 {
@@ -28,14 +34,15 @@ static shape shape_of(const conv_task *task)
     int side = forward ? w->kernel : FSL_CEIL_DIV(w->kernel, w->stride);
     phase first = phase_of(problem, 0);
     shape s = {.sources = forward ? w->in_channels : w->out_channels,
-               .targets = forward ? w->out_channels : w->in_channels,
+               .targets = target_channels(problem),
                .pixels = phase_pixels(problem, &first)};
-    s.depth = side * side * s.sources;
-    s.panel_floats = (int64_t)w->kernel * w->kernel * s.sources * PANEL;
+    s.depth = (int)inner_steps(task, (int64_t)side * side * s.sources);
+    int unpaired = task->paired && s.sources % 2 ? phase_count(problem) : 0; /* at most one in each phase */
+    s.panel_floats = inner_steps(task, (int64_t)w->kernel * w->kernel * s.sources + unpaired) * PANEL;
     int fitting = PATCH_FLOATS / s.depth / GEMM_ROWS * GEMM_ROWS;
     s.block = task->lean ? 2 * LEAST_BLOCK : FSL_MAX(LEAST_BLOCK, FSL_MIN(fitting, 2 * LEAST_BLOCK));
     s.reads_bands = forward && w->kernel >= 5 && w->stride < w->kernel && w->out_width >= 2 * GEMM_ROWS &&
-                    s.depth <= DEPTH;
+                    s.depth <= DEPTH && !task->paired;
     if (s.reads_bands && w->out_width <= MAX_BLOCK_PIXELS) /* whole lines, so that no product is short */
         s.block = FSL_MAX(s.block / w->out_width, 1) * w->out_width;
     return s;
@@ -89,7 +96,8 @@ static void direct_cost(fsl_conv_cost *out, const conv_task *task)
     out->seconds = worker_seconds(task, parts);
     if (task->lean) return;
     out->packed_bytes = fsl_size_mul(s.panel_floats, sizeof(float) * panel_count(s.targets));
-    out->pack_seconds = fsl_pass_seconds(2.0 * (double)out->packed_bytes, task->threads);
+    double plain_bytes = (task->paired ? 2 : 1) * (double)out->packed_bytes;
+    out->pack_seconds = fsl_pass_seconds(plain_bytes + (double)out->packed_bytes, task->threads);
 }
 
 /* Packs the weights for some `elements` of a phase's patches. */
@@ -109,7 +117,27 @@ static void pack_elements(float *to, const fsl_conv_problem *problem, const floa
     }
 }
 
+/* As pack_elements, for some of a product's `steps`. */
+static void pack_steps(float *to, const conv_task *task, const float *plain, const phase *ph, fsl_range steps,
+                       int panel)
+{
+    enum { AT_ONCE = 64 };
+    if (!task->paired) {
+        pack_elements(to, &task->problem, plain, ph, steps, panel);
+        return;
+    }
+    _Alignas(LINE_BYTES) float unpaired[AT_ONCE * PANEL];
+    int64_t end = FSL_MIN(2 * fsl_range_end(steps), ph->depth);
+    for (int64_t at = 2 * steps.first; at < end; at += AT_ONCE, to += (ptrdiff_t)AT_ONCE / 2 * PANEL) {
+        fsl_range elements = {at, FSL_MIN(AT_ONCE, end - at)};
+        pack_elements(unpaired, &task->problem, plain, ph, elements, panel);
+        pair_rows(to, unpaired, PANEL, (int)elements.count,
+                  panel_width(target_channels(&task->problem), panel));
+    }
+}
+
 typedef struct {
+    const conv_task *task;
     const fsl_conv_pack_args *args;
     shape s;
     int workers;
@@ -118,20 +146,23 @@ typedef struct {
 static void pack_part(const void *context, int worker)
 {
     const pack_job *job = context;
-    const fsl_conv_problem *problem = &job->args->problem;
-    float *to = job->args->packed;
-    for (int panel = 0; panel < panel_count(job->s.targets); panel++)
+    const fsl_conv_problem *problem = &job->task->problem;
+    for (int panel = 0; panel < panel_count(job->s.targets); panel++) {
+        float *to = (float *)job->args->packed + panel * job->s.panel_floats;
         for (int index = 0; index < phase_count(problem); index++) {
             phase ph = phase_of(problem, index);
-            fsl_range own = fsl_share(ph.depth, job->workers, worker);
-            pack_elements(to + own.first * PANEL, problem, job->args->plain, &ph, own, panel);
-            to += (ptrdiff_t)ph.depth * PANEL;
+            int64_t steps = inner_steps(job->task, ph.depth);
+            fsl_range own = fsl_share(steps, job->workers, worker);
+            pack_steps(to + own.first * PANEL, job->task, job->args->plain, &ph, own, panel);
+            to += steps * PANEL;
         }
+    }
 }
 
 static void direct_pack(const fsl_backend *be, const conv_task *task, const fsl_conv_pack_args *args)
 {
-    pack_job job = {args, shape_of(task), fsl_workers_for(be, fsl_conv_weight_count(&task->problem.window))};
+    pack_job job = {task, args, shape_of(task),
+                    fsl_workers_for(be, fsl_conv_weight_count(&task->problem.window))};
     fsl_parallel(be, job.workers, pack_part, &job);
 }
 
@@ -236,6 +267,10 @@ static void gather_block(direct_worker *self)
 {
     const patch_block *block = &self->block;
     ptrdiff_t patch_row = self->job->l.patch_row;
+    if (self->job->task->paired) {
+        gather_pairs(self->workspace, patch_row, block);
+        return;
+    }
     if (!self->job->s.reads_bands) {
         gather_patches(self->workspace, patch_row, block, (fsl_range){0, self->ph.depth});
         return;
@@ -272,29 +307,30 @@ static void convolve_panel(direct_worker *self, int panel)
                    .a_step = 1,
                    .c = self->workspace + job->l.results,
                    .c_row = PANEL,
+                   .paired = job->task->paired,
                    .later = &self->ahead};
-    if (self->source_pixels) p.a_row = job->source.channels;
+    if (self->source_pixels) p.a_row = inner_steps(job->task, job->source.channels);
     if (self->target_pixels) {
         p.c = self->target_pixels + (ptrdiff_t)panel * PANEL;
         p.c_row = job->target.channels;
     }
-    int steps = FSL_CEIL_DIV(self->ph.depth, DEPTH);
-    for (int step = 0; step < steps; step++) {
-        fsl_range elements = {(int64_t)step * DEPTH, FSL_MIN(DEPTH, self->ph.depth - step * DEPTH)};
-        p.a = (self->source_pixels ? self->source_pixels : self->workspace) + elements.first;
-        p.inner = (int)elements.count;
-        p.accumulate = step > 0;
+    int64_t depth = inner_steps(job->task, self->ph.depth);
+    for (int64_t first = 0; first < depth; first += DEPTH) {
+        fsl_range steps = {first, FSL_MIN(DEPTH, depth - first)};
+        p.a = (self->source_pixels ? self->source_pixels : self->workspace) + first;
+        p.inner = (int)steps.count;
+        p.accumulate = first > 0;
         if (job->task->lean) {
             float *packed = self->workspace + job->l.weights;
-            pack_elements(packed, &job->task->problem, job->args->weights, &self->ph, elements, panel);
+            pack_steps(packed, job->task, job->args->weights, &self->ph, steps, panel);
             p.b = packed;
         } else {
             p.b = (const float *)job->args->weights + panel * job->s.panel_floats + self->packed_offset +
-                  elements.first * PANEL;
-            const float *next = p.b + elements.count * PANEL;
+                  first * PANEL;
+            const float *next = p.b + steps.count * PANEL;
             const float *end =
                 (const float *)job->args->weights + fsl_range_end(self->panels) * job->s.panel_floats;
-            p.next = span_of(next, FSL_MIN(elements.count * PANEL, end - next));
+            p.next = span_of(next, FSL_MIN(steps.count * PANEL, end - next));
         }
         if (job->s.reads_bands)
             multiply_bands(self, &p);
@@ -315,15 +351,17 @@ static void look_ahead_to_target(direct_worker *self, fsl_images images)
     }
 }
 
-/* The first of the block's pixels in `map`, if they are float32 and lie one after another. */
-static float *pixels_in_place(const patch_block *block, const feature_map *map)
+/* The first of the block's pixels in `map`, if they are whole floats or pairs and lie one after another. */
+static float *pixels_in_place(const patch_block *block, const feature_map *map, bool paired)
 {
-    if (map->images.precision != FSL_FLOAT32) return NULL;
+    if (paired ? map->channels % 2 : map->images.precision != FSL_FLOAT32) return NULL;
     patch first = block->patches[0], last = block->patches[block->count - 1];
     int64_t start = offset_in(map, map->images, first.image, first.row, first.column);
     int64_t end = offset_in(map, map->images, last.image, last.row, last.column);
-    return end - start == (int64_t)(block->count - 1) * map->channels ? (float *)map->images.data + start
-                                                                      : NULL;
+    bool adjoin = end - start == (int64_t)(block->count - 1) * map->channels;
+    return adjoin && address_in(map->images, start) % sizeof(float) == 0
+               ? fsl_images_from(map->images, start).data
+               : NULL;
 }
 
 /* The gradient of the pixels that a stride skips. */
@@ -353,9 +391,10 @@ static void convolve_block(direct_worker *self, fsl_range pixels, fsl_range next
     bool patches_are_pixels =
         w->kernel == 1 && w->padding == 0 && (w->stride == 1 || self->ph.across.step > 1);
     self->source_pixels = patches_are_pixels && map_is_identity(&job->source.map)
-                              ? pixels_in_place(&self->block, &job->source)
+                              ? pixels_in_place(&self->block, &job->source, job->task->paired)
                               : NULL;
-    self->target_pixels = self->ph.across.step == 1 ? pixels_in_place(&self->block, &job->target) : NULL;
+    self->target_pixels =
+        self->ph.across.step == 1 ? pixels_in_place(&self->block, &job->target, false) : NULL;
     if (!self->source_pixels) gather_block(self);
     self->ahead.count = self->ahead.done = 0;
     if (job->parts.panels == 1) {
@@ -387,7 +426,7 @@ static void convolve_cell(const void *context, int worker)
             if (pixels.count)
                 convolve_block(&self, pixels,
                                b + 1 < blocks ? fsl_part_of(own, blocks, b + 1) : (fsl_range){0});
-            self.packed_offset += (int64_t)self.ph.depth * PANEL;
+            self.packed_offset += inner_steps(job->task, self.ph.depth) * PANEL;
         }
     }
 }

@@ -4,12 +4,13 @@
 #include "backend/cpu/simd/gather.h"
 
 /* A block of pixels by a strip of output channels is as much of dy as stays in the second-level cache. */
-enum { BLOCK = 128, STRIP = 256 };
+enum { BLOCK = 128, PAIRED_BLOCK = MAX_BLOCK_PIXELS, STRIP = 256 };
 
 typedef struct {
     int64_t pixels;
     int depth; /* the elements of a patch */
     int outs;
+    int block;
 
     /* If a pixel is not whole vectors, a gather spills past the end of each row. Patches then go through
      * rows with room for that, this many panels at a time; otherwise it is 0. */
@@ -21,7 +22,8 @@ static shape shape_of(const conv_task *task)
     const fsl_window *w = &task->problem.window;
     shape s = {.pixels = (int64_t)task->problem.images * w->out_height * w->out_width,
                .depth = w->kernel * w->kernel * w->in_channels,
-               .outs = w->out_channels};
+               .outs = w->out_channels,
+               .block = task->paired ? PAIRED_BLOCK : BLOCK};
     if (w->in_channels % LANES) s.staged_panels = panel_count(FSL_MIN(s.depth, STRIP));
     return s;
 }
@@ -37,10 +39,10 @@ static layout layout_of(const shape *s, split parts)
 {
     layout l = {.dy_row = spread_row(FSL_MIN(STRIP, FSL_CEIL_DIV(s->outs, parts.outs)) + LANES),
                 .spare_size = (int64_t)fsl_round_up((size_t)s->outs * s->depth, LINE_FLOATS)};
-    l.patches = BLOCK * l.dy_row;
-    l.staged = l.patches + BLOCK * PANEL;
+    l.patches = s->block * l.dy_row;
+    l.staged = l.patches + (int64_t)s->block * PANEL;
     l.staged_row = s->staged_panels ? spread_row(s->staged_panels * PANEL + LANES) : 0;
-    l.worker_size = l.staged + BLOCK * l.staged_row + WORKER_GAP;
+    l.worker_size = l.staged + s->block * l.staged_row + WORKER_GAP;
     l.spares = l.worker_size * worker_count(parts);
     return l;
 }
@@ -49,13 +51,13 @@ static double worker_seconds(const conv_task *task, split parts)
 {
     shape s = shape_of(task);
     int64_t pixels = FSL_CEIL_DIV(s.pixels, parts.rows);
-    int64_t blocks = FSL_CEIL_DIV(pixels, BLOCK);
+    int64_t blocks = FSL_CEIL_DIV(pixels, s.block);
     int64_t panels = FSL_CEIL_DIV(panel_count(s.depth), parts.panels);
     int outs = FSL_CEIL_DIV(s.outs, parts.outs);
     double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.depth, LANES));
     double spare = parts.rows > 1 ? lines_seconds(outs * columns, 20) + fsl_call_seconds(task->threads) : 0;
-    return product_seconds(outs, columns, (double)(pixels + 8 * blocks)) +
-           lines_seconds((double)pixels * (columns + outs + 80), 6) +
+    return product_seconds(outs, columns, (double)(inner_steps(task, pixels) + 8 * blocks)) +
+           lines_seconds((double)pixels * (columns + outs + 80), task->paired ? 7 : 6) +
            weights_seconds(outs * columns, (double)s.outs * s.depth, parts) / 2 + spare;
 }
 
@@ -64,7 +66,7 @@ static split split_of(const conv_task *task, const shape *s)
     /* A spare gradient is worth its memory only where there is too little else to share out. */
     enum { MOST_SPARE_FLOATS = 96 * 1024 };
     int64_t spares = (int64_t)MOST_SPARE_FLOATS * task->threads / ((int64_t)s->outs * s->depth) / 2;
-    split most = {(int)FSL_MIN(FSL_MIN(FSL_CEIL_DIV(s->pixels, BLOCK), 1 + spares), task->threads),
+    split most = {(int)FSL_MIN(FSL_MIN(FSL_CEIL_DIV(s->pixels, s->block), 1 + spares), task->threads),
                   panel_count(s->depth), FSL_CEIL_DIV(s->outs, GEMM_ROWS)};
     return fastest_split(task, most, worker_seconds);
 }
@@ -79,6 +81,7 @@ static void weight_grad_cost(fsl_conv_cost *out, const conv_task *task)
 }
 
 typedef struct {
+    const conv_task *task;
     const fsl_conv_args *args;
     feature_map x, dy;
     shape s;
@@ -101,7 +104,7 @@ typedef struct {
 } grad_worker;
 
 /* The worker's panels must be asked for in order. */
-static const float *gather_panel(const grad_worker *self, int64_t panel)
+static float *gather_panel(const grad_worker *self, int64_t panel)
 {
     const grad_job *job = self->job;
     float *patches = self->workspace + job->l.patches;
@@ -125,18 +128,22 @@ static void sum_strip(grad_worker *self, fsl_range outs, bool accumulate)
 {
     const grad_job *job = self->job;
     gemm_args p = {.rows = (int)outs.count,
-                   .inner = self->x.count,
+                   .inner = (int)inner_steps(job->task, self->x.count),
                    .a = self->workspace,
                    .a_row = 1,
                    .a_step = job->l.dy_row,
                    .c_row = job->s.depth,
                    .accumulate = accumulate,
+                   .paired = job->task->paired,
                    .later = &self->ahead};
     gather_patches(self->workspace, job->l.dy_row, &self->dy, outs);
+    if (p.paired) pair_rounded_rows(self->workspace, job->l.dy_row, self->dy.count, p.rows);
     for (int64_t panel = self->panels.first; panel < fsl_range_end(self->panels); panel++) {
         p.columns = panel_width(job->s.depth, panel);
         p.c = self->gradient + outs.first * job->s.depth + panel * PANEL;
-        p.b = gather_panel(self, panel);
+        float *patches = gather_panel(self, panel);
+        if (p.paired) pair_rounded_rows(patches, PANEL, self->x.count, p.columns);
+        p.b = patches;
         gemm(&p);
     }
 }
@@ -157,7 +164,7 @@ static void sum_cell(const void *context, int worker)
         .x = {.source = &job->x,
               .down = {w->out_height, w->kernel, w->stride, -w->padding},
               .across = {w->out_width, w->kernel, w->stride, -w->padding}}};
-    int64_t blocks = FSL_CEIL_DIV(pixels.count, BLOCK);
+    int64_t blocks = FSL_CEIL_DIV(pixels.count, job->s.block);
     int64_t strips = FSL_CEIL_DIV(outs.count, STRIP);
     /* More than the cache holds would only push out what is in use. */
     bool next_block_fits = job->s.outs + w->in_channels <= 6 * STRIP;
@@ -192,7 +199,7 @@ static void add_spares(const void *context, int worker)
 
 static void weight_grad_run(const fsl_backend *be, const conv_task *task, const fsl_conv_args *args)
 {
-    grad_job job = {.args = args, .x = x_of(args), .dy = y_of(args), .s = shape_of(task)};
+    grad_job job = {.task = task, .args = args, .x = x_of(args), .dy = y_of(args), .s = shape_of(task)};
     job.parts = split_of(task, &job.s);
     job.l = layout_of(&job.s, job.parts);
     fsl_parallel(be, worker_count(job.parts), sum_cell, &job);

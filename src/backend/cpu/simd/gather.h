@@ -32,6 +32,10 @@ void list_patches(patch_block *block, fsl_range range) SIMD_SYMBOL(list_patches)
 void gather_patches(float *to, ptrdiff_t to_row, const patch_block *block, fsl_range elements)
     SIMD_SYMBOL(gather_patches);
 
+/* As gather_patches, of whole patches of a bfloat16 source, which stay bfloat16. Each ends with a 0 if it
+ * would otherwise end within a pair (pairs.h). `to_row` still counts floats. */
+void gather_pairs(float *to, ptrdiff_t to_row, const patch_block *block) SIMD_SYMBOL(gather_pairs);
+
 /* The width, in elements, of the band of the source under `count` patches of one line. */
 INLINE int band_width(const patch_block *block, int count)
 {

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 
+#include "backend/cpu/simd/pairs.h"
 #include "base/numbers.h"
 
 /* A beat is the steps along the inner dimension between prefetches: about 24 cycles of work. */
@@ -16,6 +17,7 @@ typedef enum { ROW_MAJOR, COLUMN_MAJOR, ORDERS } order;
 typedef struct {
     int rows, vectors;
     order a_order;
+    bool paired;
 } group_shape;
 
 /* Addresses to prefetch, one for each beat. */
@@ -48,11 +50,11 @@ INLINE const float *advanced(const float *pointer, ptrdiff_t floats)
     return pointer;
 }
 
-INLINE float factor_at(cursor *at, order a_order, int row, int step)
+INLINE const float *factor_at(cursor *at, order a_order, int row, int step)
 {
     __asm__ volatile("" : "+r"(at->a_stride));
-    if (a_order == COLUMN_MAJOR) return (at->a + step % 2 * at->a_stride)[row];
-    return ((row < 3 ? at->a : at->lower_rows) + row % 3 * at->a_stride)[step];
+    if (a_order == COLUMN_MAJOR) return at->a + step % 2 * at->a_stride + row;
+    return (row < 3 ? at->a : at->lower_rows) + row % 3 * at->a_stride + step;
 }
 
 INLINE void add_steps(vec sums[GEMM_ROWS][PANEL_VECTORS], group_shape shape, cursor *at, int steps)
@@ -65,10 +67,12 @@ INLINE void add_steps(vec sums[GEMM_ROWS][PANEL_VECTORS], group_shape shape, cur
             columns[v] = vec_load(at->b + (ptrdiff_t)step * PANEL + v * LANES);
         UNROLLED
         for (int r = 0; r < shape.rows; r++) {
-            vec factor = vec_all(factor_at(at, shape.a_order, r, step));
+            const float *from = factor_at(at, shape.a_order, r, step);
+            vec factor = shape.paired ? vec_all_pairs(from) : vec_all(*from);
             UNROLLED
             for (int v = 0; v < shape.vectors; v++)
-                sums[r][v] = vec_fma_in_place(factor, columns[v], sums[r][v]);
+                sums[r][v] = shape.paired ? vec_dot_pairs(factor, columns[v], sums[r][v])
+                                          : vec_fma_in_place(factor, columns[v], sums[r][v]);
         }
         if (shape.a_order == COLUMN_MAJOR && (step % 2 || step + 1 == steps))
             at->a = advanced(at->a, (step % 2 + 1) * at->a_stride);
@@ -175,29 +179,31 @@ INLINE void multiply_group(progress *left, group_shape shape)
     left->c += shape.rows * p->c_row;
 }
 
-#define GROUP_KERNEL(a_order, vectors, rows)                                                                 \
-    static void multiply_##a_order##_##rows##_##vectors(progress *left, int groups)                          \
+#define GROUP_KERNEL(paired, a_order, vectors, rows)                                                         \
+    static void multiply_##paired##_##a_order##_##rows##_##vectors(progress *left, int groups)               \
     {                                                                                                        \
         for (; groups > 0; groups--)                                                                         \
-            multiply_group(left, (group_shape){rows, vectors, a_order});                                     \
+            multiply_group(left, (group_shape){rows, vectors, a_order, paired});                             \
     }
-#define GROUP_ENTRY(a_order, vectors, rows)                                                                  \
-    [a_order][(vectors)-1][(rows)-1] = multiply_##a_order##_##rows##_##vectors,
+#define GROUP_ENTRY(paired, a_order, vectors, rows)                                                          \
+    [paired][a_order][(vectors)-1][(rows)-1] = multiply_##paired##_##a_order##_##rows##_##vectors,
 #define EACH_HEIGHT(X, ...)                                                                                  \
     X(__VA_ARGS__, 1)                                                                                        \
     X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4) X(__VA_ARGS__, 5) X(__VA_ARGS__, 6)
-#define EACH_ORDER(X, vectors) EACH_HEIGHT(X, ROW_MAJOR, vectors) EACH_HEIGHT(X, COLUMN_MAJOR, vectors)
+#define EACH_ORDER(X, paired, vectors)                                                                       \
+    EACH_HEIGHT(X, paired, ROW_MAJOR, vectors) EACH_HEIGHT(X, paired, COLUMN_MAJOR, vectors)
+#define EACH_FORM(X, vectors) EACH_ORDER(X, 0, vectors) EACH_ORDER(X, 1, vectors)
 #if PANEL_VECTORS == 4
-#define EACH_SHAPE(X) EACH_ORDER(X, 1) EACH_ORDER(X, 2) EACH_ORDER(X, 3) EACH_ORDER(X, 4)
+#define EACH_SHAPE(X) EACH_FORM(X, 1) EACH_FORM(X, 2) EACH_FORM(X, 3) EACH_FORM(X, 4)
 #else
-#define EACH_SHAPE(X) EACH_ORDER(X, 1) EACH_ORDER(X, 2)
+#define EACH_SHAPE(X) EACH_FORM(X, 1) EACH_FORM(X, 2)
 #endif
 
 EACH_SHAPE(GROUP_KERNEL)
 
 typedef void (*group_kernel)(progress *left, int groups);
 
-static const group_kernel group_kernels[ORDERS][PANEL_VECTORS][GEMM_ROWS] = {EACH_SHAPE(GROUP_ENTRY)};
+static const group_kernel group_kernels[2][ORDERS][PANEL_VECTORS][GEMM_ROWS] = {EACH_SHAPE(GROUP_ENTRY)};
 
 void lookahead_add(lookahead *ahead, span added)
 {
@@ -218,8 +224,8 @@ void gemm(const gemm_args *p)
         p, p->a, p->c, FSL_MAX(p->inner / BEAT * (1 + p->more_pieces), 1), {(uintptr_t)p, 0}, p->next_a};
     span next = p->next;
     if (next.next < next.end) left.next = take(&next, left.beats * groups);
-    const group_kernel *by_height =
-        group_kernels[p->a_step == 1 ? ROW_MAJOR : COLUMN_MAJOR][FSL_CEIL_DIV(p->columns, LANES) - 1];
+    const group_kernel *by_height = group_kernels[p->paired][p->a_step == 1 ? ROW_MAJOR : COLUMN_MAJOR]
+                                                 [FSL_CEIL_DIV(p->columns, LANES) - 1];
     /* Groups of equal height: a last one of a row or two would wait on its loads. */
     int height = p->rows / groups;
     int taller = p->rows % groups;

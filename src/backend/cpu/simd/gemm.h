@@ -32,6 +32,7 @@ typedef struct {
     float *c;
     ptrdiff_t a_row, a_step, c_row; /* in floats; `a_step` is along the inner dimension; it or `a_row` is 1 */
     bool accumulate;
+    bool paired; /* each float of a and b is really a pair of bfloat16 (pairs.h), and `inner` counts those */
 
     /* Optional, with an `a_step` of 1: this many more pieces of `inner` steps follow the first. Each lies
      * `a_piece` floats after the one before in a, and right after it in b. */

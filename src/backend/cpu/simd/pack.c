@@ -1,5 +1,6 @@
 #include "backend/cpu/simd/pack.h"
 
+#include "backend/cpu/simd/activations.h"
 #include "base/numbers.h"
 
 enum { ROWS_AHEAD = 16 };
@@ -64,4 +65,29 @@ void pack_tap(float *to, const fsl_conv_problem *problem, const float *plain, in
     int64_t in = forward ? sources.first : (int64_t)panel * PANEL;
     pack_panel(to, plain + out * filter + (int64_t)tap * w->in_channels + in, filter, forward,
                (int)sources.count, panel_width(forward ? w->out_channels : w->in_channels, panel));
+}
+
+INLINE vec_bits load_bfloat16(const float *from, bool rounds)
+{
+    return (vec_bits)(rounds ? as_stored(FSL_BFLOAT16, vec_load(from)) : vec_load(from));
+}
+
+INLINE void pair_rows_as(float *to, const float *from, ptrdiff_t row, int rows, int columns, bool rounds)
+{
+    for (; rows >= 2; rows -= 2, to += row, from += 2 * row)
+        for (int c = 0; c < columns; c += LANES)
+            vec_store(to + c,
+                      (vec)(load_bfloat16(from + c, rounds) >> 16 | load_bfloat16(from + row + c, rounds)));
+    for (int c = 0; rows && c < columns; c += LANES)
+        vec_store(to + c, (vec)(load_bfloat16(from + c, rounds) >> 16));
+}
+
+void pair_rows(float *to, const float *from, ptrdiff_t row, int rows, int columns)
+{
+    pair_rows_as(to, from, row, rows, columns, true);
+}
+
+void pair_rounded_rows(float *values, ptrdiff_t row, int rows, int columns)
+{
+    pair_rows_as(values, values, row, rows, columns, false);
 }

@@ -15,6 +15,14 @@ void pack_panel(float *to, const float *from, ptrdiff_t from_row, bool transpose
 void pack_tap(float *to, const fsl_conv_problem *problem, const float *plain, int tap, fsl_range sources,
               int panel) SIMD_SYMBOL(pack_tap);
 
+/* Rounds rows 2i and 2i + 1 of `from` to bfloat16, and makes them the pairs (pairs.h) of row i of `to`, which
+ * may be `from`. An odd last row is paired with 0. Rows are `row` floats apart, and taken in whole vectors.
+ */
+void pair_rows(float *to, const float *from, ptrdiff_t row, int rows, int columns) SIMD_SYMBOL(pair_rows);
+
+/* The same in place, for values that need no rounding. */
+void pair_rounded_rows(float *values, ptrdiff_t row, int rows, int columns) SIMD_SYMBOL(pair_rounded_rows);
+
 INLINE int panel_count(int channels)
 {
     return (channels + PANEL - 1) / PANEL;

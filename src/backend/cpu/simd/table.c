@@ -12,6 +12,7 @@ typedef struct {
     bool lean;
     const conv_method *method, *weight_grad_method;
     bool (*supports)(const fsl_window *window); /* or NULL for every window */
+    bool paired;
 } algorithm;
 
 static bool winograd_supports(const fsl_window *window)
@@ -20,10 +21,12 @@ static bool winograd_supports(const fsl_window *window)
 }
 
 static const algorithm algorithms[] = {
-    {"direct, lean", true, &direct_method, &direct_weight_grad_method, NULL},
-    {"direct", false, &direct_method, NULL, NULL},
-    {"winograd, lean", true, &winograd_method, &winograd_weight_grad_method, winograd_supports},
-    {"winograd", false, &winograd_method, &winograd_weight_grad_method, winograd_supports},
+    {"direct, lean", true, &direct_method, &direct_weight_grad_method, NULL, false},
+    {"direct", false, &direct_method, NULL, NULL, false},
+    {"winograd, lean", true, &winograd_method, &winograd_weight_grad_method, winograd_supports, false},
+    {"winograd", false, &winograd_method, &winograd_weight_grad_method, winograd_supports, false},
+    /* Last, since most processors are not told of it. Winograd's method would lose too much in bfloat16. */
+    {"direct, paired", false, &direct_method, &direct_weight_grad_method, NULL, true},
 };
 _Static_assert(FSL_COUNT(algorithms) <= FSL_MAX_CONV_ALGORITHMS, "the planner has no room for them all");
 
@@ -44,8 +47,9 @@ static const conv_method *method_for(conv_task *task, const fsl_conv_problem *pr
     assert(problem->algorithm >= 0 && problem->algorithm < (int)FSL_COUNT(algorithms));
     assert(problem->precision != FSL_FLOAT16 && problem->zero_channels == 0);
     const algorithm *a = &algorithms[problem->algorithm];
-    *task = (conv_task){*problem, a->lean, threads};
+    *task = (conv_task){*problem, a->lean, a->paired, threads};
     task->problem.window = flattened(problem->window);
+    if (a->paired && problem->precision != FSL_BFLOAT16) return NULL;
     if (a->supports && !a->supports(&problem->window)) return NULL;
     return problem->direction == FSL_CONV_WEIGHT_GRAD ? a->weight_grad_method : a->method;
 }
