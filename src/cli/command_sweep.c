@@ -110,7 +110,7 @@ static bool read_precisions(fsl_sweep_request *out, const fsl_call *call, fsl_er
     for (const char *rest = fsl_call_flag(call, "--precisions"); rest;) {
         word name = next_word(&rest, ",");
         int precision = fsl_config_find_choice(config, &config->precision, name.text);
-        if (precision < 0 || precision == FSL_PRECISION_AUTO)
+        if (precision < 0 || precision >= FSL_PRECISION_COUNT)
             return fsl_reject(
                 err, "--precisions: there is no precision '%s'; list any of float32, bfloat16 and float16",
                 name.text);

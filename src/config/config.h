@@ -36,8 +36,8 @@ typedef struct {
     int height, width;
 } fsl_image_sides;
 
-/* `precision` is an fsl_precision, or this. */
-enum { FSL_PRECISION_AUTO = FSL_PRECISION_COUNT };
+/* `precision` is an fsl_precision, or one of these. */
+enum { FSL_PRECISION_AUTO = FSL_PRECISION_COUNT, FSL_PRECISION_FASTEST };
 
 enum {
     FSL_AUGMENT_CROP = 1 << 0,

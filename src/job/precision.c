@@ -1,12 +1,19 @@
 #include "job/precision.h"
 
+#include "backend/cpu/cpu.h"
 #include "base/option.h"
+
+static fsl_precision resolved(int stated, const fsl_backend *backend)
+{
+    if (stated < FSL_PRECISION_COUNT) return (fsl_precision)stated;
+    bool cpu_gains = backend->host_memory && fsl_cpu_multiplies_bfloat16();
+    return stated == FSL_PRECISION_FASTEST && cpu_gains ? FSL_BFLOAT16 : backend->auto_precision;
+}
 
 bool fsl_precision_choose(fsl_precision *out, const fsl_config *config, const fsl_backend *backend,
                           fsl_error *err)
 {
-    int stated = config->precision;
-    *out = stated == FSL_PRECISION_AUTO ? backend->auto_precision : (fsl_precision)stated;
+    *out = resolved(config->precision, backend);
     if (fsl_precision_require(backend, *out, err)) return true;
     return fsl_context(err, "%s", fsl_config_where(config, &config->precision).text);
 }

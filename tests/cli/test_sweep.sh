@@ -100,6 +100,7 @@ test_bad_lists_are_refused() {
     refuses "give one" sweep --episodes 5x1x1 --batch-sizes 4
     refuses "no plan 'quick'" sweep --plans quick
     refuses "no precision 'auto'" sweep --precisions float32,auto
+    refuses "no precision 'fastest'" sweep --precisions fastest
     refuses "nothing can be measured" sweep --measure --gpu h100
     refuses "--reference: 'nothing' is neither" sweep "${SMALL[@]}" --plans reuse --reference nothing
 }

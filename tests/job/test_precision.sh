@@ -24,12 +24,28 @@ test_auto_is_resolved_and_stays_auto_in_the_config() {
     has short/config.yaml 'precision: bfloat16'
 }
 
+test_fastest_follows_the_processor_and_the_run_records_what_ran() {
+    write_job
+    local job=(train.schedule=constant) wanted=float32 other=bfloat16
+    if grep -qw avx512_bf16 /proc/cpuinfo; then wanted=bfloat16 other=float32; fi
+    train run "${job[@]}" precision=fastest train.steps=4 --json
+    holds '.precision == $wanted' --arg wanted $wanted
+    has run/config.yaml 'precision: fastest'
+    train run "${job[@]}" precision=$wanted train.steps=5 --resume
+    lacks stderr 'may differ'
+    train moved "${job[@]}" precision=$other train.steps=4
+    train moved "${job[@]}" precision=fastest train.steps=5 --resume
+    has stderr 'may differ'
+}
+
 test_auto_follows_the_card() {
     needs_module
     succeeds plan "${LARGER[@]}" --set precision=auto --gpu t4 --json
     holds '.precision == "float16" and .in_16_bits == null'
     succeeds plan "${LARGER[@]}" --set precision=auto --gpu h100 --json
     holds '.precision == "bfloat16"'
+    succeeds plan "${LARGER[@]}" --set precision=fastest --gpu t4 --json
+    holds '.precision == "float16"'
     refuses 'cannot run bfloat16; use float16' plan "${LARGER[@]}" --set precision=bfloat16 --gpu t4
 }
 
