@@ -81,7 +81,7 @@ static bool run_checks(fsl_call *call, fsl_backend *be, fsl_error *err)
     }
     bool small = fsl_call_flag(call, "--small") != NULL;
     fsl_check_options options = {
-        .tf32 = call->config.tf32 && !be->host_memory,
+        .tf32 = be->tf32,
         .small = small,
         .large = !small,
         .only = fsl_call_flag(call, "--only"),

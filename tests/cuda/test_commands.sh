@@ -38,6 +38,15 @@ test_steps_in_16_bits_match_the_reference() {
     STANDIN_CARD=t4 succeeds selftest --set device=cuda --small --only training --precision float16
 }
 
+test_only_a_card_that_has_tf32_gets_its_tolerances() {
+    use_standin
+    local check=(selftest --set device=cuda --small --only "conv forward, cudnn-first" --precision float32 --json)
+    succeeds "${check[@]}"
+    holds '.checks[0].tolerance == 5e-3'
+    STANDIN_CARD=t4 succeeds "${check[@]}"
+    holds '.checks[0].tolerance == 1e-4'
+}
+
 test_auto_precision_suits_the_card() {
     use_standin
     succeeds train "${SMALL_JOB[@]}" --set device=cuda --set precision=auto --set output=new

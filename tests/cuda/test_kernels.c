@@ -3,10 +3,10 @@
 #include "cuda/fixture.h"
 #include "selftest/check.h"
 
-static void check_and_close(fsl_backend *be, const char *only, fsl_precision precision, bool tf32)
+static void check_and_close(fsl_backend *be, const char *only, fsl_precision precision)
 {
     fsl_error err;
-    fsl_check_options options = {.tf32 = tf32, .small = true, .only = only, .precision = precision};
+    fsl_check_options options = {.tf32 = be->tf32, .small = true, .only = only, .precision = precision};
     fsl_check_summary summary;
     REQUIRE_OK(fsl_check_backend(&summary, be, &options, &err));
     REQUIRE(summary.checks > 0 && summary.failures == 0, "%d of %d checks failed; %s: %s", summary.failures,
@@ -16,7 +16,7 @@ static void check_and_close(fsl_backend *be, const char *only, fsl_precision pre
 
 static void check_kernels(const char *only, fsl_precision precision, bool tf32)
 {
-    check_and_close(open_standin(tf32), only, precision, tf32);
+    check_and_close(open_standin(tf32), only, precision);
 }
 
 TEST(kernels_match_the_reference_with_threads_running_upwards)
@@ -64,7 +64,7 @@ TEST(a_convolution_with_too_many_values_is_made_in_parts)
         int whole = standin.executions;
         fsl_backend *be = open_standin(false);
         fsl_gpu_of(be)->cudnn.most_values = 100;
-        check_and_close(be, checks[i / 2], precision, false);
+        check_and_close(be, checks[i / 2], precision);
         REQUIRE(standin.executions > whole, "%s: no call was split", checks[i / 2]);
     }
 }

@@ -81,10 +81,11 @@ static bool finish_opening(fsl_backend **out, fsl_gpu *gpu, bool ok)
     gpu->base.costs.runs_precision[FSL_FLOAT32] = true;
     gpu->base.costs.runs_precision[FSL_FLOAT16] = true;
     gpu->base.costs.runs_precision[FSL_BFLOAT16] = after_turing;
+    gpu->base.tf32 = gpu->cudnn.tf32 && after_turing;
     fsl_card_describe_links(&gpu->base.costs, card);
     gpu->base.auto_precision = after_turing ? FSL_BFLOAT16 : FSL_FLOAT16;
     snprintf(gpu->base.description, sizeof gpu->base.description, "%s, %s, TF32 %s", card->name,
-             fsl_bytes_text(card->memory_bytes).text, gpu->cudnn.tf32 && after_turing ? "on" : "off");
+             fsl_bytes_text(card->memory_bytes).text, gpu->base.tf32 ? "on" : "off");
     *out = &gpu->base;
     return true;
 }
