@@ -27,6 +27,20 @@ static inline int64_t fsl_conv_weight_count(const fsl_window *window)
     return (int64_t)window->out_channels * window->kernel * window->kernel * window->in_channels;
 }
 
+/* Space to depth. An image, padding included, is cut into blocks of stride x stride pixels, and each block
+ * becomes one pixel whose channels are [row][column][channel]. A strided convolution is then this one, with
+ * weights of 0 where its blocks reach past the kernel: 7x7 at stride 2 on 3 channels is 4x4 on 12. */
+static inline fsl_window fsl_window_in_blocks(fsl_window window)
+{
+    window.kernel = (window.kernel + window.stride - 1) / window.stride;
+    window.in_height = window.out_height + window.kernel - 1;
+    window.in_width = window.out_width + window.kernel - 1;
+    window.in_channels *= window.stride * window.stride;
+    window.stride = 1;
+    window.padding = 0;
+    return window;
+}
+
 typedef enum {
     FSL_CONV_FORWARD,     /* y = x * w */
     FSL_CONV_DATA_GRAD,   /* dx from dy and w */
@@ -40,8 +54,19 @@ typedef struct {
     int algorithm;
     int images;
     fsl_precision precision; /* of x and y */
-    int zero_channels;       /* that follow the window's in each pixel of x; never with a data gradient */
+
+    /* An input image may be stored to suit the device. Neither goes with a data gradient. */
+    int zero_channels; /* at the end of each pixel of x */
+    int block;         /* 0, or the window's stride if x is in blocks and so holds its own padding */
 } fsl_conv_problem;
+
+/* The same convolution as a plain one over x as it is stored. */
+static inline fsl_window fsl_conv_stored_window(const fsl_conv_problem *problem)
+{
+    fsl_window window = problem->block ? fsl_window_in_blocks(problem->window) : problem->window;
+    window.in_channels += problem->zero_channels;
+    return window;
+}
 
 typedef struct {
     /* If false, nothing else is set. Must not depend on `images`; some algorithm supports every problem. */
@@ -98,7 +123,7 @@ struct fsl_costs {
     bool runs_precision[FSL_PRECISION_COUNT];
 
     /* If not 0, convolutions would have a 16-bit input image padded with zeros to a multiple of this many
-     * channels. */
+     * channels, and in blocks (fsl_window_in_blocks) if its one reader is strided. */
     int input_channel_multiple;
 
     /* Times are those of calls in a replayed step (fsl_backend.replay), whether or not the device may replay,

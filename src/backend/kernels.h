@@ -57,14 +57,28 @@ enum {
 enum { FSL_MAX_IMAGE_CHANNELS = 3 };
 
 /* out = pixel * scale[c] + shift[c]. The bytes are dense, with no alignment. Each pixel of `out` ends with
- * `zero_channels` more channels that hold 0 (fsl_costs.input_channel_multiple). */
+ * `zero_channels` more channels that hold 0 (fsl_costs.input_channel_multiple). Unless `in_blocks_for` is
+ * zeroed, `out` is in that window's blocks, with 0 wherever they reach past the image. */
 typedef struct {
     fsl_extent extent;
     fsl_images out;
     const uint8_t *pixels;
     float scale[FSL_MAX_IMAGE_CHANNELS], shift[FSL_MAX_IMAGE_CHANNELS];
     int zero_channels;
+    fsl_window in_blocks_for;
 } fsl_unpack_args;
+
+static inline fsl_extent fsl_unpacked_extent(const fsl_unpack_args *args)
+{
+    fsl_extent out = args->extent;
+    if (args->in_blocks_for.stride) {
+        fsl_window blocks = fsl_window_in_blocks(args->in_blocks_for);
+        out.pixels = blocks.in_height * blocks.in_width;
+        out.channels = blocks.in_channels;
+    }
+    out.channels += args->zero_channels;
+    return out;
+}
 
 /* copy: out = in. transpose: each image, [pixels][channels], becomes [channels][pixels].
  * average_pool: out[c] = the mean of in[pixel][c]. average_pool_grad: out[pixel][c] = in[c] / pixels.

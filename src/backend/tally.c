@@ -33,10 +33,8 @@ static size_t floats(int64_t rows, int64_t columns)
 
 static size_t unpacked_bytes(const fsl_unpack_args *a)
 {
-    fsl_extent out = a->extent;
-    size_t pixel_bytes = (size_t)out.images * (size_t)out.pixels * (size_t)out.channels;
-    out.channels += a->zero_channels;
-    return pixel_bytes + bytes_of(a->out, out);
+    size_t pixel_bytes = (size_t)a->extent.images * (size_t)a->extent.pixels * (size_t)a->extent.channels;
+    return pixel_bytes + bytes_of(a->out, fsl_unpacked_extent(a));
 }
 
 static fsl_extent one_pixel(fsl_extent extent)

@@ -69,11 +69,13 @@ fsl_conv_direction fsl_node_direction(const fsl_node *node)
 
 fsl_conv_problem fsl_node_problem(const fsl_step *step, const fsl_node *node, int algorithm, int images)
 {
-    bool reads_input = step->graph->layers[node->layer].inputs[0] == 0;
+    const fsl_layer *layer = &step->graph->layers[node->layer];
+    bool reads_input = layer->inputs[0] == 0;
     return (fsl_conv_problem){.window = fsl_layer_window(step->graph, node->layer),
                               .direction = fsl_node_direction(node),
                               .algorithm = algorithm,
                               .images = images,
                               .precision = node->precision,
-                              .zero_channels = reads_input ? step->input_zero_channels : 0};
+                              .zero_channels = reads_input ? step->input_zero_channels : 0,
+                              .block = node->layer == step->in_blocks_for ? layer->stride : 0};
 }

@@ -112,12 +112,14 @@ static fsl_conv_problem problem_of(const call *c)
 static bool unpack(const call *c)
 {
     const fsl_arena *arena = c->arena;
+    const fsl_step *step = c->program->step;
     fsl_shape image = c->graph->layers[0].shape;
     fsl_unpack_args args = {.extent = extent_of(c, image),
                             .out = output(c),
                             .pixels =
                                 fsl_arena_pixels(arena) + (size_t)c->first_image * fsl_shape_elements(image),
-                            .zero_channels = c->program->step->input_zero_channels};
+                            .zero_channels = step->input_zero_channels};
+    if (step->in_blocks_for) args.in_blocks_for = fsl_layer_window(c->graph, step->in_blocks_for);
     for (int i = 0; i < image.channels; i++) {
         args.scale[i] = 1 / (255 * arena->options.std[i]);
         args.shift[i] = -arena->options.mean[i] / arena->options.std[i];

@@ -44,12 +44,15 @@ static inline int64_t fsl_image_elements(fsl_extent extent)
     return (int64_t)extent.pixels * extent.channels;
 }
 
-/* What the back end would have follow an input image's channels. */
-static inline int fsl_case_zero_channels(const fsl_costs *costs, fsl_precision precision, int channels)
+/* Has x stored as the back end would have an input image, which this convolution may read `alone`. */
+static inline void fsl_case_store_as_image(fsl_conv_problem *problem, const fsl_costs *costs, bool alone)
 {
     int multiple = costs->input_channel_multiple;
-    if (!multiple || precision == FSL_FLOAT32) return 0;
-    return FSL_CEIL_DIV(channels, multiple) * multiple - channels;
+    if (!multiple || problem->precision == FSL_FLOAT32) return;
+    const fsl_window *w = &problem->window;
+    if (alone && w->stride > 1 && w->stride <= w->kernel) problem->block = w->stride;
+    int channels = fsl_conv_stored_window(problem).in_channels;
+    problem->zero_channels = FSL_CEIL_DIV(channels, multiple) * multiple - channels;
 }
 
 /* With the output's size worked out from the rest. */

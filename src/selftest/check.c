@@ -113,15 +113,15 @@ static double conv_tolerance(const fsl_check_options *options, const fsl_check *
     return check->tolerance + 4 * fsl_check_roundoff(options);
 }
 
-static fsl_conv_problem conv_problem(const checker *self, const fsl_conv_check *conv, int shape)
+static fsl_conv_problem conv_problem(const checker *self, const fsl_conv_check *conv, int shape, int form)
 {
     fsl_conv_problem problem = {fsl_case_window(conv->windows[shape]), conv->direction, .images = 1,
                                 .precision = self->options->precision};
     int channels = problem.window.in_channels;
     bool reads_an_image =
         conv->direction != FSL_CONV_DATA_GRAD && (channels == 1 || channels == FSL_MAX_IMAGE_CHANNELS);
-    if (reads_an_image)
-        problem.zero_channels = fsl_case_zero_channels(&self->tested.be->costs, problem.precision, channels);
+    bool alone = form > 0 || conv->check.forms == 1;
+    if (reads_an_image) fsl_case_store_as_image(&problem, &self->tested.be->costs, alone);
     return problem;
 }
 
@@ -131,7 +131,7 @@ static bool try_algorithms(checker *self, fsl_check_result *results, const fsl_c
                            int form)
 {
     fsl_costs *costs = &self->tested.be->costs;
-    fsl_conv_problem problem = conv_problem(self, conv, shape);
+    fsl_conv_problem problem = conv_problem(self, conv, shape, form);
     fsl_conv_cost previous = {0};
     for (; problem.algorithm < costs->conv_algorithms; problem.algorithm++) {
         fsl_check_result *result = &results[problem.algorithm];

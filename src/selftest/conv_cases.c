@@ -25,18 +25,22 @@ static const fsl_window windows[] = {
     CONV(2, 1, 4, 3, 3, 2, 1),
     CONV(41, 36, 2, 3, 3, 2, 1),
     CONV(38, 45, 3, 4, 3, 1, 1),
+    CONV(9, 7, 1, 5, 5, 3, 2),
+    CONV(28, 15, 3, 8, 14, 14, 0),
+    CONV(9, 12, 3, 6, 4, 4, 0),
     CONV(5, 3, 70, 66, 3, 2, 1),
     CONV(6, 5, 67, 70, 3, 1, 1),
-    /* The large ones: layers of ResNet-18 and ResNet-50. */
+    /* The large ones: layers of ResNet-18 and ResNet-50, and DINOv2's patch embedding. */
     CONV(56, 56, 64, 64, 3, 1, 1),
     CONV(7, 7, 512, 512, 3, 1, 1),
     CONV(224, 224, 3, 64, 7, 2, 3),
     CONV(56, 56, 64, 128, 3, 2, 1),
     CONV(56, 56, 64, 128, 1, 2, 0),
     CONV(14, 14, 1024, 256, 1, 1, 0),
+    CONV(224, 224, 3, 384, 14, 14, 0),
 };
 
-enum { LARGE_SHAPES = 6, SHAPES = FSL_COUNT(windows) - LARGE_SHAPES };
+enum { LARGE_SHAPES = 7, SHAPES = FSL_COUNT(windows) - LARGE_SHAPES };
 
 typedef struct {
     fsl_trial *trial;
@@ -59,15 +63,16 @@ static fsl_conv_cost cost_of(fsl_trial *trial, fsl_costs *costs, fsl_conv_proble
 static conv_play set_up(fsl_trial *trial, const fsl_case *a_case, int chunk)
 {
     const fsl_window *w = &a_case->problem->window;
-    int zero_channels = a_case->problem->zero_channels;
+    const fsl_window stored = fsl_conv_stored_window(a_case->problem);
+    bool is_plain = !a_case->problem->zero_channels && !a_case->problem->block;
     fsl_trial_label(trial, "%d x %d x %d to %d channels, kernel %d, stride %d, padding %d, form %d",
                     w->in_height, w->in_width, w->in_channels, w->out_channels, w->kernel, w->stride,
                     w->padding, a_case->form);
     conv_play play = {.trial = trial,
                       .args.problem = *a_case->problem,
-                      .x_extent = {IMAGES, w->in_height * w->in_width, w->in_channels + zero_channels},
+                      .x_extent = {IMAGES, stored.in_height * stored.in_width, stored.in_channels},
                       .y_extent = {IMAGES, w->out_height * w->out_width, w->out_channels},
-                      .fuses = a_case->form > 0 && !zero_channels &&
+                      .fuses = a_case->form > 0 && is_plain &&
                                cost_of(trial, a_case->tested, *a_case->problem, 1).fuses};
     fsl_costs *costs = &trial->be->costs;
     if (costs != a_case->tested) play.args.problem.algorithm = 0;

@@ -27,21 +27,43 @@ static fsl_images output(fsl_trial *trial, fsl_extent extent)
     return fsl_trial_output(trial, "out", extent.images, fsl_image_elements(extent));
 }
 
+/* The first layers of networks, without the output's size. */
+static const fsl_window first_windows[] = {
+    {1, 1, .kernel = 3, .stride = 2, .padding = 1},
+    {5, 1, .kernel = 3, .stride = 1, .padding = 1},
+    {7, 9, .kernel = 7, .stride = 2, .padding = 3},
+    {8, 6, .kernel = 7, .stride = 2, .padding = 3},
+    {10, 7, .kernel = 5, .stride = 3, .padding = 2},
+    {29, 14, .kernel = 14, .stride = 14},
+    {16, 32, .kernel = 16, .stride = 16},
+    {23, 30, .kernel = 3, .stride = 2},
+};
+
+/* An image is stored plainly, or as the tested back end would have it for several readers or for one. */
+enum { PLAINLY, FOR_SEVERAL, FOR_ONE, WAYS_TO_STORE };
+
 static void play_unpack(fsl_trial *trial, const void *spec)
 {
     const fsl_case *a_case = spec;
-    fsl_unpack_args args = {fsl_case_extent(trial, a_case), .scale = {0.017F, 0.018F, 0.019F},
-                            .shift = {-2.1F, -2, -1.8F}};
-    args.extent.channels = a_case->form < 2 ? 1 : FSL_MAX_IMAGE_CHANNELS;
-    uint8_t bytes[2048];
+    fsl_conv_problem reader = {fsl_case_window(first_windows[a_case->shape]), .precision = trial->precision};
+    fsl_window *w = &reader.window;
+    w->in_channels = a_case->form < WAYS_TO_STORE ? 1 : FSL_MAX_IMAGE_CHANNELS;
+    int way = a_case->form % WAYS_TO_STORE;
+    if (way != PLAINLY) fsl_case_store_as_image(&reader, a_case->tested, way == FOR_ONE);
+    trial->strided = (a_case->form + a_case->shape) % 2;
+    fsl_trial_label(trial, "%d x %d x %d for kernel %d, stride %d, form %d", w->in_height, w->in_width,
+                    w->in_channels, w->kernel, w->stride, a_case->form);
+
+    fsl_unpack_args args = {{1 + a_case->shape % 3, w->in_height * w->in_width, w->in_channels},
+                            .scale = {0.017F, 0.018F, 0.019F},
+                            .shift = {-2.1F, -2, -1.8F},
+                            .zero_channels = reader.zero_channels};
+    if (reader.block) args.in_blocks_for = *w;
+    uint8_t bytes[4608];
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)fsl_random_bits(&trial->random);
     args.pixels = (const uint8_t *)fsl_trial_bytes(trial, "pixels", bytes, sizeof bytes) + a_case->form;
-    if (a_case->form % 2)
-        args.zero_channels = fsl_case_zero_channels(a_case->tested, trial->precision, args.extent.channels);
-    fsl_extent padded = args.extent;
-    padded.channels += args.zero_channels;
-    args.out = output(trial, padded);
+    args.out = output(trial, fsl_unpacked_extent(&args));
     FSL_TRIAL_CALL(trial, unpack, &args);
 }
 
@@ -235,7 +257,7 @@ static void play_max_pool_grad(fsl_trial *trial, const void *spec)
 }
 
 const fsl_check fsl_layer_checks[] = {
-    {"unpack", play_unpack, FSL_CASE_EXTENTS, 4, 2e-6, 0},
+    {"unpack", play_unpack, FSL_COUNT(first_windows), 2 * WAYS_TO_STORE, 2e-6, 0},
     {"copy", play_copy, FSL_CASE_EXTENTS, UNARY_FORMS, 0, 1},
     {"rounding", play_rounding, 1, 1, 0, 0},
     {"transpose", play_transpose, FSL_CASE_EXTENTS, UNARY_FORMS, 0, 0},

@@ -57,8 +57,9 @@ TEST(every_algorithm_trades_time_for_workspace)
         assert_string_equal(be->name, cards[i / 2]);
         for (size_t w = 0; w < FSL_COUNT(windows); w++)
             for (int direction = FSL_CONV_FORWARD; direction <= FSL_CONV_WEIGHT_GRAD; direction++) {
-                check_algorithms(be, (fsl_conv_problem){windows[w], direction, 0, 37, FSL_FLOAT32, 0});
-                check_algorithms(be, (fsl_conv_problem){windows[w], direction, 0, 37, precision, 0});
+                check_algorithms(be, (fsl_conv_problem){windows[w], direction, .images = 37});
+                check_algorithms(
+                    be, (fsl_conv_problem){windows[w], direction, .images = 37, .precision = precision});
             }
         fsl_backend_close(be);
     }
@@ -77,7 +78,7 @@ TEST(sixteen_bits_reach_the_tensor_cores_of_every_generation)
         assert_int_equal(be->costs.runs_precision[FSL_BFLOAT16], i > 0);
         for (size_t w = 1; w < FSL_COUNT(windows); w++)
             for (int direction = FSL_CONV_FORWARD; direction <= FSL_CONV_WEIGHT_GRAD; direction++) {
-                fsl_conv_problem problem = {windows[w], direction, 0, 64, FSL_FLOAT32, 0};
+                fsl_conv_problem problem = {windows[w], direction, .images = 64};
                 fsl_conv_cost full = cost_of(be, problem);
                 problem.precision = be->auto_precision;
                 fsl_conv_cost half = cost_of(be, problem);
@@ -94,7 +95,7 @@ TEST(zero_channels_spare_the_stem_a_copy_of_its_images)
     fsl_error err;
     fsl_backend *be;
     REQUIRE_OK(open_card(&be, "h100", true, &err));
-    fsl_conv_problem stem = {windows[0], FSL_CONV_WEIGHT_GRAD, 0, 256, FSL_BFLOAT16, 0};
+    fsl_conv_problem stem = {windows[0], FSL_CONV_WEIGHT_GRAD, .images = 256, .precision = FSL_BFLOAT16};
     size_t plain = cost_of(be, stem).workspace_bytes;
     stem.zero_channels = be->costs.input_channel_multiple - windows[0].in_channels;
     size_t padded = cost_of(be, stem).workspace_bytes;
@@ -102,10 +103,38 @@ TEST(zero_channels_spare_the_stem_a_copy_of_its_images)
     fsl_backend_close(be);
 }
 
+/* Without them, the patch embedding's weight gradient gets no tensor cores on an H100. */
+TEST(blocks_make_a_strided_first_layer_faster)
+{
+    const struct {
+        fsl_window window;
+        int zero_channels; /* in blocks */
+    } layers[] = {{windows[0], 4},
+                  {{224, 224, 3, 16, 16, 384, 14, 14, 0}, 4},
+                  {{224, 224, 3, 14, 14, 384, 16, 16, 0}, 0}};
+    fsl_error err;
+    for (size_t card = 0; card < FSL_COUNT(cards); card++) {
+        fsl_backend *be;
+        REQUIRE_OK(open_card(&be, cards[card], true, &err));
+        for (size_t i = 0; i < 2 * FSL_COUNT(layers); i++) {
+            fsl_conv_problem problem = {layers[i / 2].window, i % 2 ? FSL_CONV_WEIGHT_GRAD : FSL_CONV_FORWARD,
+                                        .images = 256, .precision = be->auto_precision, .zero_channels = 5};
+            fsl_conv_cost padded = cost_of(be, problem);
+            problem.block = problem.window.stride;
+            problem.zero_channels = layers[i / 2].zero_channels;
+            fsl_conv_cost blocked = cost_of(be, problem);
+            REQUIRE(blocked.tensor_cores && blocked.seconds < padded.seconds,
+                    "%s, case %zu: %g s in blocks, and %g s without", be->name, i, blocked.seconds,
+                    padded.seconds);
+        }
+        fsl_backend_close(be);
+    }
+}
+
 /* In float32 on a T4, cuDNN's first choice for this weight gradient is not deterministic. */
 TEST(an_engine_keeps_its_rank_when_better_ones_are_ruled_out)
 {
-    const fsl_conv_problem problem = {windows[1], FSL_CONV_WEIGHT_GRAD, 0, 64, FSL_FLOAT32, 0};
+    const fsl_conv_problem problem = {windows[1], FSL_CONV_WEIGHT_GRAD, .images = 64};
     fsl_conv_cost costs[2];
     for (int deterministic = 0; deterministic < 2; deterministic++) {
         fsl_error err;
@@ -139,9 +168,8 @@ TEST(small_calls_are_modelled_as_wasteful)
     fsl_error err;
     fsl_backend *be;
     REQUIRE_OK(open_card(&be, "h100", true, &err));
-    double one = cost_of(be, (fsl_conv_problem){windows[2], FSL_CONV_FORWARD, 0, 1, FSL_FLOAT32, 0}).seconds;
-    double many =
-        cost_of(be, (fsl_conv_problem){windows[2], FSL_CONV_FORWARD, 0, 256, FSL_FLOAT32, 0}).seconds;
+    double one = cost_of(be, (fsl_conv_problem){windows[2], FSL_CONV_FORWARD, .images = 1}).seconds;
+    double many = cost_of(be, (fsl_conv_problem){windows[2], FSL_CONV_FORWARD, .images = 256}).seconds;
     REQUIRE(many > one && 256 * one > 10 * many, "one image takes %g s, and 256 take %g s", one, many);
     fsl_backend_close(be);
 }
@@ -199,7 +227,7 @@ TEST(an_exported_description_gives_the_same_answers)
     REQUIRE_OK(open_card(&known, "a100", true, &err));
     REQUIRE_OK(open_card(&exported, "card.json", true, &err));
     assert_string_equal(exported->description, known->description);
-    fsl_conv_problem problem = {windows[1], FSL_CONV_WEIGHT_GRAD, 0, 64, FSL_FLOAT32, 0};
+    fsl_conv_problem problem = {windows[1], FSL_CONV_WEIGHT_GRAD, .images = 64};
     fsl_conv_cost a = cost_of(known, problem);
     fsl_conv_cost b = cost_of(exported, problem);
     assert_true(a.workspace_bytes == b.workspace_bytes && a.seconds == b.seconds);
@@ -238,6 +266,7 @@ int main(void)
         cmocka_unit_test(every_algorithm_trades_time_for_workspace),
         cmocka_unit_test(sixteen_bits_reach_the_tensor_cores_of_every_generation),
         cmocka_unit_test(zero_channels_spare_the_stem_a_copy_of_its_images),
+        cmocka_unit_test(blocks_make_a_strided_first_layer_faster),
         cmocka_unit_test(an_engine_keeps_its_rank_when_better_ones_are_ruled_out),
         cmocka_unit_test(tensor_cores_are_preferred_where_they_are_allowed),
         cmocka_unit_test(small_calls_are_modelled_as_wasteful),

@@ -11,7 +11,7 @@
 enum { IMAGES = 12, SIDE = 32, CHANNELS = 3 };
 
 static const char model[] = "layers:\n"
-                            "  - {name: conv1, op: conv, channels: 16, kernel: 3, padding: 1}\n"
+                            "  - {name: conv1, op: conv, channels: 16, kernel: 3, stride: 2, padding: 1}\n"
                             "  - {name: norm1, op: batch_norm}\n"
                             "  - {name: relu1, op: relu}\n"
                             "  - {name: pool, op: max_pool, kernel: 3, stride: 2, padding: 1}\n"

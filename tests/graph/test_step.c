@@ -60,6 +60,37 @@ TEST(gradients_stop_at_the_first_trained_layer)
     assert_int_equal(step.of_kind[FSL_NODE_MAX_POOL_GRAD], 0);
 }
 
+static void require_input(const char *model, fsl_shape image, fsl_shape stored, int zero_channels, int reader)
+{
+    fsl_error err;
+    fsl_graph *graph;
+    fsl_step step;
+    REQUIRE_OK(fsl_graph_parse(&graph, "model", model, &(fsl_graph_options){.input = image}, &err));
+    REQUIRE_OK(fsl_step_build(&step, graph, FSL_STEP_TRAIN, &err));
+    fsl_step_pad_input(&step, 8);
+    assert_memory_equal(&step.nodes[0].shape, &stored, sizeof stored);
+    assert_int_equal(step.input_zero_channels, zero_channels);
+    assert_int_equal(step.in_blocks_for, reader);
+    fsl_step_release(&step);
+    fsl_graph_free(graph);
+}
+
+#define STEM(window) "layers:\n- {name: a, op: conv, channels: 4, " window "}\n"
+
+TEST(an_image_is_cut_into_blocks_for_a_strided_convolution_that_reads_it_alone)
+{
+    const fsl_shape image = {224, 223, 3};
+    require_input(STEM("kernel: 7, stride: 2, padding: 3"), image, (fsl_shape){115, 115, 16}, 4, 1);
+    require_input(STEM("kernel: 14, stride: 14"), image, (fsl_shape){16, 15, 592}, 4, 1);
+    require_input(STEM("kernel: 16, stride: 16"), image, (fsl_shape){14, 13, 768}, 0, 1);
+    require_input(STEM("kernel: 3"), image, (fsl_shape){224, 223, 8}, 5, 0);
+    require_input(STEM("kernel: 1, stride: 2"), image, (fsl_shape){224, 223, 8}, 5, 0);
+    require_input(
+        STEM("kernel: 2, stride: 2") "- {name: b, op: conv, from: input, channels: 4, kernel: 2, stride: 2}\n"
+                                     "- {name: c, op: add, from: [a, b]}\n",
+        image, (fsl_shape){224, 223, 8}, 5, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -67,6 +98,7 @@ int main(void)
         cmocka_unit_test(adds_and_relus_fuse_into_batch_norm_unless_told_not_to),
         cmocka_unit_test(only_the_head_couples_images_under_frozen_statistics),
         cmocka_unit_test(gradients_stop_at_the_first_trained_layer),
+        cmocka_unit_test(an_image_is_cut_into_blocks_for_a_strided_convolution_that_reads_it_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

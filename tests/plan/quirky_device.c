@@ -73,16 +73,15 @@ static bool does_nothing(fsl_channel_map map)
 
 static bool conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
 {
-    const fsl_window *w = &args->problem.window;
+    const fsl_window stored = fsl_conv_stored_window(&args->problem), *w = &stored;
     fsl_conv_cost cost;
     if (!conv_cost(&be->costs, &cost, &args->problem, err)) return false;
     REQUIRE(cost.supported && args->workspace_bytes >= cost.workspace_bytes,
             "unsupported, or a short workspace");
-    REQUIRE(cost.fuses ||
-                (is_dense(args->x, w->in_height, w->in_width, w->in_channels + args->problem.zero_channels) &&
-                 is_dense(args->y, w->out_height, w->out_width, w->out_channels) &&
-                 does_nothing(args->x_map) && does_nothing(args->y_map) && !args->residual.data &&
-                 !args->y_sums),
+    REQUIRE(cost.fuses || (is_dense(args->x, w->in_height, w->in_width, w->in_channels) &&
+                           is_dense(args->y, w->out_height, w->out_width, w->out_channels) &&
+                           does_nothing(args->x_map) && does_nothing(args->y_map) && !args->residual.data &&
+                           !args->y_sums),
             "an algorithm that does not fuse was asked to");
     if (cost.workspace_bytes) memset(args->workspace, 0xff, cost.workspace_bytes);
     fsl_conv_args simple = *args;

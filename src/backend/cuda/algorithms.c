@@ -20,8 +20,8 @@ static size_t plain_weight_bytes(const fsl_conv_problem *problem)
 static size_t converted_weight_bytes(const fsl_conv_problem *problem)
 {
     if (!fsl_conv_converts_weights(problem)) return 0;
-    fsl_window padded = fsl_conv_padded_window(problem);
-    size_t bytes = fsl_precision_bytes(problem->precision) * (size_t)fsl_conv_weight_count(&padded);
+    fsl_window stored = fsl_conv_stored_window(problem);
+    size_t bytes = fsl_precision_bytes(problem->precision) * (size_t)fsl_conv_weight_count(&stored);
     return fsl_round_up(bytes, FSL_ALIGNMENT);
 }
 

@@ -17,10 +17,10 @@ enum { FSL_CUDA_CONV_ALGORITHMS = 4 };
 bool fsl_conv_algorithm_costs(fsl_conv_cost out[FSL_CUDA_CONV_ALGORITHMS], const fsl_card *card,
                               const fsl_cudnn *cudnn, const fsl_conv_problem *problem, fsl_error *err);
 
-/* cuDNN takes weights, and gives their gradient, only in the images' type and with all their channels. */
+/* cuDNN takes weights, and gives their gradient, only in the images' type and for x as it is stored. */
 static inline bool fsl_conv_converts_weights(const fsl_conv_problem *problem)
 {
-    return problem->precision != FSL_FLOAT32 || problem->zero_channels > 0;
+    return problem->precision != FSL_FLOAT32 || problem->zero_channels || problem->block;
 }
 
 /* The start of a cost's workspace, where a weight gradient waits to be added into float32. The rest is the

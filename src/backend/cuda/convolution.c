@@ -71,7 +71,7 @@ typedef struct {
 
 static image_sizes image_sizes_of(const fsl_conv_problem *problem)
 {
-    const fsl_window w = fsl_conv_padded_window(problem);
+    const fsl_window w = fsl_conv_stored_window(problem);
     return (image_sizes){(int64_t)w.in_height * w.in_width * w.in_channels,
                          (int64_t)w.out_height * w.out_width * w.out_channels};
 }

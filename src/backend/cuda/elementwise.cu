@@ -35,6 +35,55 @@ template <typename V> KERNEL(four_blocks) unpack(fsl_unpack_args args, tiling ti
     });
 }
 
+struct blocked_image {
+    fsl_unpack_args image;
+    int blocks_across;
+};
+
+/* A thread has W of a block's channels. Each row of a block is one run of the image's bytes. */
+template <int W> KERNEL(two_blocks) unpack_blocks(blocked_image args, tiling tiles)
+{
+    const fsl_unpack_args &image = args.image;
+    const fsl_window &window = image.in_blocks_for;
+    int run = window.stride * window.in_channels;
+    int row_bytes = window.in_width * window.in_channels;
+    cursor at(tiles);
+    packed<int, W> rows, columns; /* of each channel's byte, for the first block */
+    floats<W> scale = {};
+    floats<W> shift = {};
+    for (int i = 0; i < W; i++) {
+        int channel = at.channel + i;
+        bool is_zero = channel >= window.stride * run;
+        rows[i] = is_zero ? window.in_height : channel / run - window.padding;
+        columns[i] = channel % run - window.padding * window.in_channels;
+        for (int c = 0; c < FSL_MAX_IMAGE_CHANNELS; c++)
+            if (channel % window.in_channels == c) {
+                scale[i] = image.scale[c];
+                shift[i] = image.shift[c];
+            }
+    }
+    auto fetch = [&](const cursor &block) {
+        int top = block.pixel / args.blocks_across * window.stride;
+        int left = block.pixel % args.blocks_across * run;
+        packed<int, W> bytes;
+        for (int i = 0; i < W; i++) {
+            int row = top + rows[i];
+            int column = left + columns[i];
+            bool inside = row >= 0 && row < window.in_height && column >= 0 && column < row_bytes;
+            int64_t offset =
+                (static_cast<int64_t>(block.image) * window.in_height + row) * row_bytes + column;
+            bytes[i] = inside ? load<single<uint8_t>>(image.pixels, offset)[0] : -1;
+        }
+        return bytes;
+    };
+    for_each_row<two_blocks>(at, fetch, [&](packed<int, W> bytes) {
+        floats<W> values;
+        for (int i = 0; i < W; i++)
+            values[i] = bytes[i] < 0 ? 0 : fmaf(static_cast<float>(bytes[i]), scale[i], shift[i]);
+        store_rounded(image.out.precision, image.out.data, at.offset(image.out, at.pixel), values);
+    });
+}
+
 template <typename V> KERNEL(four_blocks) copy(fsl_unary_args args, tiling tiles)
 {
     cursor at(tiles);
@@ -99,9 +148,13 @@ template <typename V> KERNEL(four_blocks) activation_grad(fsl_activation_grad_ar
 
 bool fsl_cuda_unpack(fsl_backend *be, const fsl_unpack_args *args, fsl_error *err)
 {
-    fsl_extent padded = args->extent;
-    padded.channels += args->zero_channels;
-    return launch_per_pixel(be, "unpack", err, EACH_VECTOR_TYPE(unpack), *args, padded, {args->out});
+    fsl_extent extent = fsl_unpacked_extent(args);
+    if (!args->in_blocks_for.stride)
+        return launch_per_pixel(be, "unpack", err, EACH_VECTOR_TYPE(unpack), *args, extent, {args->out});
+    int width = usable_width(mixed_width, extent.channels, {args->out});
+    blocked_image blocked = {*args, fsl_window_in_blocks(args->in_blocks_for).in_width};
+    return launch_tiled(be, "unpack_blocks", err, width > 1 ? unpack_blocks<mixed_width> : unpack_blocks<1>,
+                        blocked, tile(extent, width), two_blocks);
 }
 
 bool fsl_cuda_copy(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)

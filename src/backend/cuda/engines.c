@@ -108,7 +108,7 @@ bool fsl_conv_graph_build(fsl_conv_graph *graph, const fsl_cudnn *cudnn, const f
                           bool accumulates, fsl_error *err)
 {
     *graph = (fsl_conv_graph){.precision = problem->precision};
-    const fsl_window window = fsl_conv_padded_window(problem);
+    const fsl_window window = fsl_conv_stored_window(problem);
     const fsl_window *w = &window;
     cudnnDataType_t type = data_types[problem->precision];
     int images = problem->images;

@@ -36,14 +36,6 @@ typedef struct {
     size_t count, capacity;
 } fsl_conv_graph;
 
-/* The window as cuDNN sees it, to which zero channels are channels like any other. */
-static inline fsl_window fsl_conv_padded_window(const fsl_conv_problem *problem)
-{
-    fsl_window window = problem->window;
-    window.in_channels += problem->zero_channels;
-    return window;
-}
-
 /* With `accumulates`, the result is added to the output. The graph starts with no engines. The caller
  * releases it, even on failure. */
 bool fsl_conv_graph_build(fsl_conv_graph *graph, const fsl_cudnn *cudnn, const fsl_conv_problem *problem,

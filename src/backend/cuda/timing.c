@@ -58,8 +58,8 @@ double fsl_card_stream_seconds(const fsl_card *card, size_t bytes)
 
 static double engine_seconds(const fsl_card *card, const fsl_conv_problem *problem, const fsl_engine *engine)
 {
-    const fsl_window padded = fsl_conv_padded_window(problem);
-    const fsl_window *window = &padded;
+    const fsl_window stored = fsl_conv_stored_window(problem);
+    const fsl_window *window = &stored;
     double taps = (double)window->kernel * window->kernel;
     double in_pixels = (double)problem->images * window->in_height * window->in_width;
     double out_pixels = (double)problem->images * window->out_height * window->out_width;

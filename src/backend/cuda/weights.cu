@@ -1,4 +1,5 @@
-/* Between float32 weights and the form that cuDNN takes: the images' type, and their zero channels too. */
+/* Between float32 weights and the form that cuDNN takes: the images' type, their blocks and their zero
+ * channels. */
 #include "backend/cuda/launch.cuh"
 
 namespace
@@ -8,16 +9,27 @@ struct weight_forms {
     float *plain;
     void *converted;
     fsl_precision precision;
-    int channels, padded_channels; /* that a filter has at each tap */
+    int kernel, channels;                     /* of a plain filter */
+    int converted_kernel, converted_channels; /* and of a converted one */
+    int block;                                /* the side of what one of its taps covers */
     int64_t converted_count;
 };
 
-/* Where a converted weight lies among the plain ones, or -1 for a zero channel. Vectors have none. */
+/* Where a converted weight lies among the plain ones, or -1 if it is a 0 that they lack. Vectors are used
+ * only where the two forms have one shape. */
 template <int W> __device__ int64_t plain_offset(const weight_forms &forms, int64_t offset)
 {
     if (W > 1) return offset;
-    int64_t channel = offset % forms.padded_channels;
-    return channel < forms.channels ? offset / forms.padded_channels * forms.channels + channel : -1;
+    int channel = static_cast<int>(offset % forms.converted_channels);
+    int in_block = channel / forms.channels;
+    int taps = forms.converted_kernel * forms.converted_kernel;
+    int64_t filter = offset / forms.converted_channels / taps;
+    int tap = static_cast<int>(offset / forms.converted_channels - filter * taps);
+    int row = tap / forms.converted_kernel * forms.block + in_block / forms.block;
+    int column = tap % forms.converted_kernel * forms.block + in_block % forms.block;
+    if (in_block >= forms.block * forms.block || row >= forms.kernel || column >= forms.kernel) return -1;
+    return ((filter * forms.kernel + row) * forms.kernel + column) * forms.channels +
+           channel % forms.channels;
 }
 
 template <int W> KERNEL(four_blocks) convert_weights(weight_forms forms)
@@ -48,12 +60,20 @@ bool launch_per_weight(fsl_backend *be, const char *name, fsl_error *err,
                        More... more)
 {
     const fsl_conv_problem &problem = args.problem;
-    fsl_window padded = fsl_conv_padded_window(&problem);
-    int64_t count = fsl_conv_weight_count(&padded);
-    bool vectors = problem.zero_channels == 0 && count % mixed_width == 0 && is_vector_aligned(args.plain) &&
+    fsl_window stored = fsl_conv_stored_window(&problem);
+    int64_t count = fsl_conv_weight_count(&stored);
+    bool same_shape = !problem.zero_channels && !problem.block;
+    bool vectors = same_shape && count % mixed_width == 0 && is_vector_aligned(args.plain) &&
                    is_vector_aligned(args.packed);
-    weight_forms forms = {args.plain,         args.packed, problem.precision, problem.window.in_channels,
-                          padded.in_channels, count};
+    weight_forms forms = {args.plain,
+                          args.packed,
+                          problem.precision,
+                          problem.window.kernel,
+                          problem.window.in_channels,
+                          stored.kernel,
+                          stored.in_channels,
+                          FSL_MAX(problem.block, 1),
+                          count};
     return launch(be, name, err, blocks_for(be, vectors ? count / mixed_width : count), kernels[vectors],
                   forms, more...);
 }

@@ -6,13 +6,19 @@
 /* Sums are taken for this many channels at a time, so that the innermost loop runs along memory. */
 enum { RUN = 64 };
 
-/* The input pixel under one tap of one output pixel's window, or -1 for padding. */
-static int tapped_pixel(const fsl_window *w, int out_pixel, int tap)
+/* Where in an image of x the pixel under one tap of one output pixel's window starts, or -1 for padding that
+ * is not stored. */
+static int64_t tapped_pixel(const fsl_conv_problem *problem, int out_pixel, int tap)
 {
-    int row = out_pixel / w->out_width * w->stride - w->padding + tap / w->kernel;
-    int column = out_pixel % w->out_width * w->stride - w->padding + tap % w->kernel;
+    const fsl_window *w = &problem->window, stored = fsl_conv_stored_window(problem);
+    int row = out_pixel / w->out_width * w->stride - stored.padding + tap / w->kernel;
+    int column = out_pixel % w->out_width * w->stride - stored.padding + tap % w->kernel;
+    int64_t side = problem->block;
+    if (side)
+        return (row / side * stored.in_width + column / side) * stored.in_channels +
+               (row % side * side + column % side) * w->in_channels;
     bool inside = row >= 0 && row < w->in_height && column >= 0 && column < w->in_width;
-    return inside ? row * w->in_width + column : -1;
+    return inside ? ((int64_t)row * w->in_width + column) * stored.in_channels : -1;
 }
 
 /* The output pixel whose window has `tap` over `in_pixel`, or -1 if there is none. */
@@ -33,10 +39,9 @@ static float *weights_at(const fsl_conv_args *args, int out_channel, int tap)
 }
 
 /* One value of x as the convolution sees it: mapped, and rounded as if that had been stored. */
-static double mapped_x(const fsl_conv_args *args, int n, int pixel, int c)
+static double mapped_x(const fsl_conv_args *args, int n, int64_t tapped, int c)
 {
-    int channels = args->problem.window.in_channels + args->problem.zero_channels;
-    float raw = fsl_element(args->x, n, (int64_t)pixel * channels + c);
+    float raw = fsl_element(args->x, n, tapped + c);
     return fsl_precision_round(args->x.precision,
                                fsl_reference_map(&args->x_map, c, raw, (fsl_images){0}, 0, 0));
 }
@@ -49,7 +54,7 @@ static void forward_run(const fsl_conv_args *args, int n, int pixel, int first)
     int64_t filter = (int64_t)w->kernel * w->kernel * w->in_channels;
     double sums[RUN] = {0};
     for (int tap = 0; tap < w->kernel * w->kernel; tap++) {
-        int tapped = tapped_pixel(w, pixel, tap);
+        int64_t tapped = tapped_pixel(&args->problem, pixel, tap);
         const float *weights = weights_at(args, first, tap);
         for (int c = 0; tapped >= 0 && c < w->in_channels; c++) {
             double x = mapped_x(args, n, tapped, c);
@@ -93,7 +98,7 @@ static void weight_grad_run(const fsl_conv_args *args, int tap, int k_run, int f
     double sums[RUN][RUN];
     memset(sums, 0, sizeof *sums * k_count);
     for (int pixel = 0; pixel < w->out_height * w->out_width; pixel++) {
-        int tapped = tapped_pixel(w, pixel, tap);
+        int64_t tapped = tapped_pixel(&args->problem, pixel, tap);
         for (int n = 0; tapped >= 0 && n < args->problem.images; n++) {
             double x[RUN];
             for (int c = 0; c < c_count; c++)

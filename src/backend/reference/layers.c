@@ -1,16 +1,31 @@
 /* Element-wise layers and pools. */
 #include "backend/reference/loops.h"
 
+/* The byte of an image that becomes element `i` of its unpacked form, or -1 where that is 0. */
+static int64_t unpacked_byte(const fsl_unpack_args *args, int64_t i)
+{
+    const fsl_window *w = &args->in_blocks_for;
+    int channels = args->extent.channels, out_channels = fsl_unpacked_extent(args).channels;
+    int64_t pixel = i / out_channels;
+    int c = (int)(i % out_channels);
+    if (c >= out_channels - args->zero_channels) return -1;
+    if (!w->stride) return pixel * channels + c;
+
+    int across = fsl_window_in_blocks(*w).in_width, within = c / channels;
+    int64_t row = pixel / across * w->stride + within / w->stride - w->padding;
+    int64_t column = pixel % across * w->stride + within % w->stride - w->padding;
+    bool inside = row >= 0 && row < w->in_height && column >= 0 && column < w->in_width;
+    return inside ? (row * w->in_width + column) * channels + c % channels : -1;
+}
+
 bool fsl_reference_unpack(fsl_backend *be, const fsl_unpack_args *args, fsl_error *err)
 {
     (void)be, (void)err;
-    fsl_extent padded = args->extent;
-    padded.channels += args->zero_channels;
-    const uint8_t *byte = args->pixels;
-    FSL_EACH_ELEMENT (padded, n, i) {
-        int c = (int)(i % padded.channels);
-        float value = c < args->extent.channels ? fmaf(*byte++, args->scale[c], args->shift[c]) : 0;
-        fsl_set_element(args->out, n, i, value);
+    fsl_extent in = args->extent, out = fsl_unpacked_extent(args);
+    FSL_EACH_ELEMENT (out, n, i) {
+        const uint8_t *image = args->pixels + (int64_t)n * in.pixels * in.channels;
+        int64_t at = unpacked_byte(args, i), c = at % in.channels;
+        fsl_set_element(args->out, n, i, at < 0 ? 0 : fmaf(image[at], args->scale[c], args->shift[c]));
     }
     return true;
 }
