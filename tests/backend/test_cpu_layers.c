@@ -187,9 +187,8 @@ static float dot_on_the_stand_in(const float a[TERMS], const float b[TERMS])
     fsl_conv_args args = {{{1, TERMS, 1, 1, TERMS, 1, 1, 1, 0},
                            FSL_CONV_WEIGHT_GRAD,
                            be->costs.conv_algorithms - 1,
-                           1,
-                           FSL_BFLOAT16,
-                           0},
+                           .images = 1,
+                           .precision = FSL_BFLOAT16},
                           {x, TERMS, FSL_BFLOAT16},
                           {dy, TERMS, FSL_BFLOAT16},
                           &sum,
@@ -228,12 +227,9 @@ TEST(packed_sizes_do_not_depend_on_the_call)
         fsl_error err;
         fsl_backend *be = open_with_pairs(threads);
         for (size_t i = 0; i < FSL_COUNT(layers) * 3 * be->costs.conv_algorithms; i++) {
-            fsl_conv_problem problem = {layers[i % FSL_COUNT(layers)].window,
-                                        (fsl_conv_direction)(i / FSL_COUNT(layers) % 3),
-                                        (int)(i / FSL_COUNT(layers) / 3),
-                                        1,
-                                        FSL_BFLOAT16,
-                                        0};
+            fsl_conv_problem problem = {
+                layers[i % FSL_COUNT(layers)].window, (fsl_conv_direction)(i / FSL_COUNT(layers) % 3),
+                (int)(i / FSL_COUNT(layers) / 3), .images = 1, .precision = FSL_BFLOAT16};
             fsl_conv_cost one;
             fsl_conv_cost many;
             REQUIRE_OK(be->costs.conv(&be->costs, &one, &problem, &err));

@@ -71,16 +71,16 @@ static fsl_images images(float *data)
 
 static void convolve(void)
 {
-    CALL(conv_run, fsl_conv_args, {window, FSL_CONV_FORWARD, 0, IMAGES, FSL_FLOAT32, 0}, images(t.in),
-         images(t.out), .weights = t.parameters);
+    CALL(conv_run, fsl_conv_args, {window, FSL_CONV_FORWARD, .images = IMAGES}, images(t.in), images(t.out),
+         .weights = t.parameters);
 }
 
 TEST(convolution)
 {
     randomize();
-    CALL(conv_run, fsl_conv_args, {window, FSL_CONV_DATA_GRAD, 0, IMAGES, FSL_FLOAT32, 0}, images(t.in_grad),
+    CALL(conv_run, fsl_conv_args, {window, FSL_CONV_DATA_GRAD, .images = IMAGES}, images(t.in_grad),
          images(t.out_grad), .weights = t.parameters);
-    CALL(conv_run, fsl_conv_args, {window, FSL_CONV_WEIGHT_GRAD, 0, IMAGES, FSL_FLOAT32, 0}, images(t.in),
+    CALL(conv_run, fsl_conv_args, {window, FSL_CONV_WEIGHT_GRAD, .images = IMAGES}, images(t.in),
          images(t.out_grad), t.parameter_grad, .first = true);
     require_gradient("dx", convolve, t.in, t.in_grad, IMAGES * IMAGE);
     require_gradient("dw", convolve, t.parameters, t.parameter_grad, CHANNELS * 9 * CHANNELS);

@@ -226,7 +226,7 @@ static bool print_heading(benchmark *bench, const char *name, int images)
 {
     printf("\n%s, %d images a call; %s; peak %.0f GFLOP/s\n%-32s", name, images, bench->be->description,
            1e-9 * bench->peak, bench->model ? "ms: run, model, pack, model" : "GFLOP/s");
-    fsl_conv_problem any = {{4, 4, 1, 4, 4, 1, 3, 1, 1}, FSL_CONV_FORWARD, 0, 1, FSL_BFLOAT16, 0};
+    fsl_conv_problem any = {{4, 4, 1, 4, 4, 1, 3, 1, 1}, .images = 1, .precision = FSL_BFLOAT16};
     for (; any.algorithm < bench->be->costs.conv_algorithms; any.algorithm++) {
         fsl_conv_cost cost;
         if (!bench->be->costs.conv(&bench->be->costs, &cost, &any, &bench->err)) return false;
@@ -258,8 +258,8 @@ static bool print_workload(benchmark *bench, const char *name)
         for (int direction = FSL_CONV_FORWARD; direction <= FSL_CONV_WEIGHT_GRAD; direction++) {
             if (direction == FSL_CONV_DATA_GRAD && l->ins <= FSL_MAX_IMAGE_CHANNELS)
                 continue; /* images need none */
-            if (!print_line(bench, (fsl_conv_problem){window, (fsl_conv_direction)direction, 0, images,
-                                                      bench->precision, 0}))
+            if (!print_line(bench, (fsl_conv_problem){window, (fsl_conv_direction)direction, .images = images,
+                                                      .precision = bench->precision}))
                 return false;
         }
     }
