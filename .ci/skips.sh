@@ -26,6 +26,7 @@ may_skip() {
     *:test_more_threads_than_can_be_started_are_refused) $sanitised ;;
     *:test_memory_does_not_grow_with_the_steps) $sanitised ;;
     train.resume:test_a_closed_terminal_and_a_schedulers_warnings_save_too) [[ -n $(trap -p HUP) ]] ;;
+    ranks.alone:test_cores_that_open_mpi_5_leaves_idle_get_a_note) (($(nproc) == 1)) ;;
     ranks.network:*) ! unshare --net --uts true 2>/dev/null ;;
     */test_images.py::test_other_images_decode_to_pillows_pixels) [[ ! -v FSL_IMAGES ]] ;;
     cuda.* | *nccl* | *stand_in* | *cuda* | *gpu*) ! command -v nvcc >/dev/null ;;

@@ -61,16 +61,20 @@ static bool asks_to_share(const fsl_call *call)
     return asks;
 }
 
+/* One process says so: the first, or the second where only its rank shows that there are several. */
 static void note_separate_jobs(const fsl_call *call, const fsl_launcher *launcher)
 {
-    if (launcher->ranks < 2 || launcher->rank != 0) return;
+    if (launcher->rank == 0) fsl_launcher_note_idle_cores(FSL_MAX(launcher->ranks, 1));
+    if (launcher->ranks == 1 || launcher->rank != (launcher->ranks ? 0 : 1)) return;
+    char count[16] = "several";
+    if (launcher->ranks) snprintf(count, sizeof count, "%d", launcher->ranks);
     if (call->command->distributes)
-        fsl_note("%s started %d processes, and each is a job of its own; with --set distributed=true they "
+        fsl_note("%s started %s processes, and each is a job of its own; with --set distributed=true they "
                  "share one",
-                 launcher->name, launcher->ranks);
+                 launcher->name, count);
     else if (call->config.distributed)
-        fsl_note("only train is distributed, so each of the %d processes runs %s by itself", launcher->ranks,
-                 call->command->name);
+        fsl_note("only train is distributed, so each of %s%s processes runs %s by itself",
+                 launcher->ranks ? "the " : "", count, call->command->name);
 }
 
 bool fsl_processes_join(fsl_call *call, bool is_read, fsl_error *err)

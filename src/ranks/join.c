@@ -21,16 +21,26 @@ static bool load_module(const fsl_mpi_module **out, fsl_error *err)
     return ok;
 }
 
-/* An MPI that cannot talk to the launcher takes each process for a job of its own, and says nothing. */
+/* An MPI that cannot talk to the launcher takes each process for a job of its own, and says nothing. Where
+ * the launcher gives only the rank, all but the first process can tell, and their failure makes it end that
+ * one. */
 static bool require_all_launched(const fsl_transport *transport, const fsl_launcher *launcher, fsl_error *err)
 {
-    if (!launcher->ranks || launcher->ranks == transport->process.ranks) return true;
+    fsl_rank seen = transport->process;
+    bool counts_agree = !launcher->ranks || launcher->ranks == seen.ranks;
+    if (counts_agree && launcher->rank == seen.rank) return true;
     char version[128];
-    return fsl_mpi_version(version, sizeof version, err) &&
-           fsl_fail(err,
-                    "%s started %d processes, but %s sees %d; use that MPI's own mpirun, or give srun the "
-                    "--mpi option that it needs (see docs/distributed.md)",
-                    launcher->name, launcher->ranks, version, transport->process.ranks);
+    if (!fsl_mpi_version(version, sizeof version, err)) return false;
+    if (counts_agree)
+        fsl_error_set(err, FSL_FAILED, "%s started this as process %d, but %s takes it for process %d of %d",
+                      launcher->name, launcher->rank, version, seen.rank, seen.ranks);
+    else
+        fsl_error_set(err, FSL_FAILED, "%s started %d processes, but %s sees %d", launcher->name,
+                      launcher->ranks, version, seen.ranks);
+    fsl_error_append(
+        err,
+        "; use that MPI's own mpirun, or give srun the --mpi option that it needs (see docs/distributed.md)");
+    return false;
 }
 
 static bool open_transport(fsl_transport **out, fsl_last_resort last_resort, fsl_error *err)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/share.h"
 #include "base/units.h"
 
@@ -15,6 +16,7 @@ static const struct {
 } launchers[] = {
     {"torchrun", "TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE", false},
     {"mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", true},
+    {"prterun", "PRTE_LAUNCHED", "PMIX_RANK", "PMIX_SIZE", true},
     {"mpiexec", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", true},
     {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", true},
     {"the launcher", "PMI_RANK", "PMI_RANK", "PMI_SIZE", true},
@@ -37,6 +39,11 @@ fsl_launcher fsl_launcher_find(void)
     return (fsl_launcher){0};
 }
 
+static bool find_launchers_cores(cpu_set_t *cores)
+{
+    return sched_getaffinity(getppid(), sizeof *cores, cores) == 0;
+}
+
 void fsl_launcher_undo_default_binding(void)
 {
     static const char *const choices[] = {
@@ -47,6 +54,17 @@ void fsl_launcher_undo_default_binding(void)
     for (size_t i = 0; i < FSL_COUNT(choices); i++)
         if (getenv(choices[i])) return;
     cpu_set_t launchers_cores;
-    if (sched_getaffinity(getppid(), sizeof launchers_cores, &launchers_cores) == 0)
+    if (find_launchers_cores(&launchers_cores))
         sched_setaffinity(0, sizeof launchers_cores, &launchers_cores);
+}
+
+void fsl_launcher_note_idle_cores(int processes)
+{
+    cpu_set_t own, launchers_cores;
+    if (!getenv("PRTE_LAUNCHED") || !find_launchers_cores(&launchers_cores)) return;
+    if (sched_getaffinity(0, sizeof own, &own) != 0) return;
+    if (processes * CPU_COUNT(&own) < CPU_COUNT(&launchers_cores))
+        fsl_note("Open MPI holds each process to %d of this machine's %d cores; to use them all, give it "
+                 "--bind-to none",
+                 CPU_COUNT(&own), CPU_COUNT(&launchers_cores));
 }

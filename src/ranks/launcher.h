@@ -13,9 +13,13 @@ typedef struct {
 
 fsl_launcher fsl_launcher_find(void);
 
-/* Left to itself, Open MPI binds each of one or two processes to a single core, and more to a socket each.
+/* Left to itself, Open MPI 4 binds each of one or two processes to a single core, and more to a socket each.
  * This takes the launcher's own cores instead. A binding that the user asked for stays. Call it before any
  * thread starts. */
 void fsl_launcher_undo_default_binding(void);
+
+/* Open MPI 5 binds too, but does not say whether the user asked for it. So this only says if that leaves
+ * cores idle, with so many processes on this machine. */
+void fsl_launcher_note_idle_cores(int processes);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/system.h"
+#include "ranks/launcher.h"
 
 fsl_rank fsl_place_on_machine(const fsl_seat *seats, fsl_rank process)
 {
@@ -47,6 +48,7 @@ bool fsl_group_share_machine(fsl_group *group, int *cores, fsl_error *err)
     size_t share = 1;
     if (ok) {
         group->on_machine = fsl_place_on_machine(seats, process);
+        fsl_launcher_note_idle_cores(group->on_machine.ranks);
         int fair = fsl_fair_cores(seats, process), paid_for = fsl_core_quota() / group->on_machine.ranks;
         share = (size_t)FSL_MAX(FSL_MIN(fair, paid_for), 1);
     }

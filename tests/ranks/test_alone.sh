@@ -31,6 +31,30 @@ test_a_launcher_without_the_module_is_an_error() {
     lacks stderr distributed
 }
 
+test_prterun_without_the_key_gets_one_note() {
+    write_job
+    PRTE_LAUNCHED=1 PMIX_RANK=1 train second
+    has stderr "prterun started several processes, and each is a job of its own"
+    PRTE_LAUNCHED=1 PMIX_RANK=0 train first
+    lacks stderr "a job of its own"
+}
+
+test_cores_that_open_mpi_5_leaves_idle_get_a_note() {
+    local cores core key
+    cores=$(env -u OMP_NUM_THREADS nproc)
+    core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+    ((cores > 1)) || skip "there is one core"
+    write_job
+    export PRTE_LAUNCHED=1 PMIX_RANK=0 OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1
+    for key in true false; do
+        arguments_for "bound-$key" distributed=$key
+        taskset -c "$core" "$FSLTRAIN" "${arguments[@]}" >stdout 2>stderr
+        has_once stderr "to 1 of this machine's $cores cores; to use them all, give it --bind-to none"
+        train "free-$key" distributed=$key
+        lacks stderr bind-to
+    done
+}
+
 test_torchrun_is_told_of_mpirun() {
     write_job
     TORCHELASTIC_RUN_ID=1 RANK=0 WORLD_SIZE=2 train_exits 2 run distributed=true

@@ -106,6 +106,20 @@ test_each_takes_a_share_of_the_cores_and_the_memory() {
     has unbound/config.yaml "threads: $cores"
 }
 
+# Open MPI 5's prterun gives only the rank, and an MPI that cannot talk to it takes each process for the first.
+test_a_rank_that_mpi_does_not_see_is_an_error() {
+    needs_open_mpi
+    write_job
+    export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self ASAN_OPTIONS=detect_leaks=0
+    PRTE_LAUNCHED=1 PMIX_RANK=1 train_exits 1 run distributed=true
+    was_refused_for "prterun started this as process 1, but Open MPI"
+    # As in an interactive job of SLURM's, whose shell is one task.
+    SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0 PRTE_LAUNCHED=1 PMIX_RANK=1 train_exits 1 run distributed=true
+    was_refused_for "takes it for process 0 of 1"
+    SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 train_exits 1 run distributed=true
+    was_refused_for "srun started 4 processes, but Open MPI"
+}
+
 test_without_the_key_they_stay_separate_jobs() {
     needs_mpi
     write_job
