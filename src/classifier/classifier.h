@@ -58,7 +58,7 @@ bool fsl_classifier_predict(fsl_classifier *classifier, const fsl_dataset *image
 /* Writes the backbone and the features of its examples, as a file that needs no photos. */
 bool fsl_classifier_save(fsl_classifier *classifier, const char *path, fsl_error *err);
 
-/* Writes it as ONNX. */
-bool fsl_classifier_export(fsl_classifier *classifier, const char *path, fsl_error *err);
+/* Writes it as ONNX. With `resizes`, the file takes one picture of any size. */
+bool fsl_classifier_export(fsl_classifier *classifier, const char *path, bool resizes, fsl_error *err);
 
 #endif

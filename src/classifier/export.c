@@ -1,6 +1,7 @@
 /* A classifier as an ONNX file. */
 #include "base/option.h"
 #include "classifier/state.h"
+#include "data/image/framing.h"
 #include "export/onnx.h"
 #include "report/json.h"
 
@@ -22,18 +23,24 @@ static bool check_method(const fsl_classifier *classifier, fsl_error *err)
     return false;
 }
 
-static bool describe_resizing(json_t *metadata, const fsl_config *config, fsl_error *err)
+/* All that stands between an image's file and the network's input. */
+static bool describe_images(json_t *metadata, const fsl_config *config, fsl_error *err)
 {
     const fsl_short_list *range = &config->data.range;
     if (range->count &&
         !FSL_JSON_PUT(metadata, err, {"range", json_pack("[f, f]", range->items[0], range->items[1])}))
         return false;
     if (config->data.draft && !FSL_JSON_PUT(metadata, err, {"draft", json_true()})) return false;
-    return FSL_JSON_PUT(
-        metadata, err,
-        {"image_size", json_pack("[i, i]", config->data.image_size.height, config->data.image_size.width)},
-        {"resize", fsl_json_text(fsl_config_choice(config, &config->data.resize))},
-        {"margin", fsl_json_real(config->data.margin)}, {"interpolation", fsl_json_text("bilinear")});
+    int height = config->data.image_size.height, width = config->data.image_size.width;
+    json_int_t scaled_height = fsl_side_with_margin(height, config->data.margin);
+    json_int_t scaled_width = fsl_side_with_margin(width, config->data.margin);
+    return FSL_JSON_PUT(metadata, err, {"mode", fsl_json_text(config->data.channels == 1 ? "L" : "RGB")},
+                        {"orientation", fsl_json_text("exif")}, {"background", fsl_json_text("white")},
+                        {"image_size", json_pack("[i, i]", height, width)},
+                        {"scaled_size", json_pack("[I, I]", scaled_height, scaled_width)},
+                        {"resize", fsl_json_text(fsl_config_choice(config, &config->data.resize))},
+                        {"margin", fsl_json_real(config->data.margin)},
+                        {"interpolation", fsl_json_text("bilinear")}, {"antialias", json_true()});
 }
 
 static bool describe_classes(json_t *metadata, const fsl_classifier *classifier, fsl_error *err)
@@ -51,7 +58,7 @@ static bool describe_classes(json_t *metadata, const fsl_classifier *classifier,
     return ok;
 }
 
-bool fsl_classifier_export(fsl_classifier *classifier, const char *path, fsl_error *err)
+bool fsl_classifier_export(fsl_classifier *classifier, const char *path, bool resizes, fsl_error *err)
 {
     const fsl_config *config = &classifier->config;
     fsl_predictor_settings settings;
@@ -68,12 +75,18 @@ bool fsl_classifier_export(fsl_classifier *classifier, const char *path, fsl_err
     if (!metadata) return fsl_json_out_of_memory(err);
     fsl_extractor extractor = fsl_classifier_extractor(classifier, "export");
     fsl_predictor *predictor = NULL;
-    bool ok = describe_resizing(metadata, config, err);
+    bool ok = describe_images(metadata, config, err);
     if (ok) ok = describe_classes(metadata, classifier, err);
     if (ok) ok = fsl_predictor_create(&predictor, &settings, &extractor, err);
     if (ok) {
-        fsl_onnx_model model = {classifier->model.network,     mean,    std, config->eval.flip,
-                                fsl_predictor_rule(predictor), metadata};
+        fsl_onnx_model model = {.network = classifier->model.network,
+                                .transform = &extractor.transform,
+                                .resizes = resizes,
+                                .mean = mean,
+                                .std = std,
+                                .flip = config->eval.flip,
+                                .rule = fsl_predictor_rule(predictor),
+                                .metadata = metadata};
         ok = fsl_onnx_save(path, &model, err);
     }
     fsl_predictor_free(predictor);

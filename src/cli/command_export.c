@@ -11,10 +11,15 @@ static bool report(const fsl_call *call, fsl_classifier_summary written, const c
                             {"method", fsl_json_text(method)}, {"width", json_integer(written.width)},
                             {"classes", fsl_json_size(classes)});
     fsl_text_print(stdout, output);
-    printf(": image [batch, %d, %d, %d] gives features [batch, %d]", image.channels, image.height,
-           image.width, written.width);
+    bool resizes = fsl_call_flag(call, "--resize");
+    const char *batch = resizes ? "1" : "batch";
+    if (resizes)
+        printf(": image [height, width, channels], in bytes,");
+    else
+        printf(": image [batch, %d, %d, %d]", image.channels, image.height, image.width);
+    printf(" gives features [%s, %d]", batch, written.width);
     if (classes)
-        printf(" and scores [batch, %zu], by %s\n", classes, method ? method : "the linear head");
+        printf(" and scores [%s, %zu], by %s\n", batch, classes, method ? method : "the linear head");
     else
         puts("; for scores too, export a classifier from `enroll`");
     return true;
@@ -25,7 +30,7 @@ static bool run_export(fsl_call *call, fsl_error *err)
     const char *output = fsl_call_flag(call, "--output");
     fsl_classifier *classifier;
     bool ok = fsl_call_classifier(&classifier, call, err);
-    if (ok) ok = fsl_classifier_export(classifier, output, err);
+    if (ok) ok = fsl_classifier_export(classifier, output, fsl_call_flag(call, "--resize"), err);
     if (ok) ok = report(call, fsl_classifier_summarize(classifier), output, err);
     fsl_classifier_close(classifier);
     return ok;
@@ -40,6 +45,8 @@ const fsl_command fsl_command_export = {
                .value = "FILE",
                .help = "the .onnx file to write",
                .required = true,
-               .use = FSL_WRITES_FILE}},
+               .use = FSL_WRITES_FILE},
+              {.name = "--resize",
+               .help = "take one decoded picture of any size, and resize it as predict does"}},
     .run = run_export,
 };

@@ -2,6 +2,7 @@ add_library(fsl_export STATIC
   onnx.c
   onnx_backbone.c
   onnx_graph.c
+  onnx_image.c
   onnx_scores.c
   protobuf.c
 )

@@ -5,14 +5,17 @@
 
 #include <jansson.h>
 
+#include "data/transform.h"
 #include "fewshot/rule.h"
 #include "runtime/network.h"
 
 typedef struct {
     fsl_network *network;
+    const fsl_transform *transform;
+    bool resizes;            /* the input is one picture of any size */
     const float *mean, *std; /* [channels], of pixels in 0..1 */
     bool flip;               /* average each image's features with its mirror's */
-    const fsl_rule *rule;    /* gives the scores; without one the linear head does, if the network has it */
+    const fsl_rule *rule;    /* gives scores and distances; without one, a linear head gives scores */
     json_t *metadata;        /* an object; a value that is no string is written as JSON */
 } fsl_onnx_model;
 

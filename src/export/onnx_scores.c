@@ -1,5 +1,7 @@
 #include "export/onnx_scores.h"
 
+#include "base/alloc.h"
+
 static fsl_onnx_value matrix(fsl_onnx_graph *graph, const char *name, fsl_matrix values)
 {
     return fsl_onnx_floats(graph, name, FSL_ONNX_LIST((int64_t)values.rows, (int64_t)values.columns),
@@ -14,19 +16,9 @@ static fsl_onnx_value dot_products(fsl_onnx_graph *graph, fsl_onnx_value a, fsl_
                                                      .attributes = {{"transB", FSL_ONNX_INT, .integer = 1}}});
 }
 
-static fsl_onnx_value reduce(fsl_onnx_graph *graph, const char *op, fsl_onnx_value x, int axis,
-                             bool keep_axis)
-{
-    return fsl_onnx_add_node(
-        graph, &(fsl_onnx_node){.op = op,
-                                .inputs = {x},
-                                .attributes = {{"axes", FSL_ONNX_INTS, .integers = {1, {axis}}},
-                                               {"keepdims", FSL_ONNX_INT, .integer = keep_axis}}});
-}
-
 static fsl_onnx_value unit_rows(fsl_onnx_graph *graph, fsl_onnx_value x)
 {
-    fsl_onnx_value lengths = reduce(graph, "ReduceL2", x, 1, true);
+    fsl_onnx_value lengths = fsl_onnx_reduce(graph, "ReduceL2", x, 1, true);
     lengths = fsl_onnx_binary(graph, "Max", lengths, fsl_onnx_scalar(graph, (float)FSL_SHORTEST_LENGTH));
     return fsl_onnx_binary(graph, "Div", x, lengths);
 }
@@ -40,33 +32,56 @@ static fsl_onnx_value whiten(fsl_onnx_graph *graph, fsl_onnx_value x, const fsl_
     return unit_rows(graph, fsl_onnx_binary(graph, "Sub", x, removed));
 }
 
-/* Euclidean distances come from differences, since expanding the square would cancel most of their digits. */
-static fsl_onnx_value distances(fsl_onnx_graph *graph, fsl_onnx_value x, const fsl_rule *rule)
+/* The prototypes get their length here, since OpenCV crashes on nodes whose inputs are all constants. */
+static bool cosine_distances(fsl_onnx_value *out, fsl_onnx_graph *graph, fsl_onnx_value x,
+                             fsl_matrix prototypes, fsl_error *err)
 {
-    fsl_onnx_value prototypes = matrix(graph, "head/prototypes", rule->prototypes);
-    if (rule->distance == FSL_DISTANCE_COSINE) {
-        x = unit_rows(graph, x);
-        fsl_onnx_value cosines = dot_products(graph, x, unit_rows(graph, prototypes));
-        return fsl_onnx_binary(graph, "Sub", fsl_onnx_scalar(graph, 1), cosines);
-    }
-    x = fsl_onnx_binary(graph, "Unsqueeze", x, fsl_onnx_integers(graph, FSL_ONNX_LIST(1)));
-    return reduce(graph, rule->distance == FSL_DISTANCE_SQUARED ? "ReduceSumSquare" : "ReduceL2",
-                  fsl_onnx_binary(graph, "Sub", x, prototypes), 2, false);
+    fsl_matrix unit = {fsl_calloc(fsl_matrix_count(prototypes), sizeof(float), err), prototypes.rows,
+                       prototypes.columns};
+    if (!unit.values) return false;
+    fsl_make_rows_unit(fsl_matrix_copy(unit, prototypes));
+    x = unit_rows(graph, x);
+    x = dot_products(graph, x, matrix(graph, "head/prototypes", unit));
+    free(unit.values);
+    *out = fsl_onnx_unary(graph, "Relu", fsl_onnx_binary(graph, "Sub", fsl_onnx_scalar(graph, 1), x));
+    return true;
 }
 
-fsl_onnx_value fsl_onnx_rule_logits(fsl_onnx_graph *graph, fsl_onnx_value features, const fsl_rule *rule)
+/* They come from differences, since expanding the square would cancel most of their digits. The classes' axis
+ * comes from Reshape, since OpenCV's Unsqueeze takes every batch for one image. */
+static fsl_onnx_value euclidean_distances(fsl_onnx_graph *graph, fsl_onnx_value x, const fsl_rule *rule)
 {
-    assert(!rule->root && !rule->scores.values); /* only methods that see all queries have these */
-    fsl_matrix centre = {rule->centre, 1, rule->prototypes.columns},
-               bias = {rule->bias, 1, rule->prototypes.rows};
-    fsl_onnx_value x = features;
+    int64_t width = (int64_t)rule->prototypes.columns;
+    x = fsl_onnx_binary(graph, "Reshape", x, fsl_onnx_integers(graph, FSL_ONNX_LIST(-1, 1, width)));
+    x = fsl_onnx_binary(graph, "Sub", x, matrix(graph, "head/prototypes", rule->prototypes));
+    return fsl_onnx_reduce(graph, rule->distance == FSL_DISTANCE_SQUARED ? "ReduceSumSquare" : "ReduceL2", x,
+                           2, false);
+}
+
+static fsl_onnx_value prepare(fsl_onnx_graph *graph, fsl_onnx_value x, const fsl_rule *rule)
+{
+    fsl_matrix centre = {rule->centre, 1, rule->prototypes.columns};
     if (rule->centre) x = fsl_onnx_binary(graph, "Sub", x, matrix(graph, "head/centre", centre));
     if (rule->unit) x = unit_rows(graph, x);
-    if (rule->whitening.project.rows) x = whiten(graph, x, &rule->whitening);
+    return rule->whitening.project.rows ? whiten(graph, x, &rule->whitening) : x;
+}
+
+bool fsl_onnx_rule(fsl_onnx_answers *out, fsl_onnx_graph *graph, fsl_onnx_value features,
+                   const fsl_rule *rule, fsl_error *err)
+{
+    assert(!rule->root && !rule->scores.values); /* only methods that see all queries have these */
+    fsl_onnx_value x = prepare(graph, features, rule);
+    if (rule->distance != FSL_DISTANCE_COSINE)
+        out->distances = euclidean_distances(graph, x, rule);
+    else if (!cosine_distances(&out->distances, graph, x, rule->prototypes, err))
+        return false;
     if (rule->weights.values) {
+        fsl_matrix bias = {rule->bias, 1, rule->prototypes.rows};
         x = dot_products(graph, x, matrix(graph, "head/weights", rule->weights));
-        return fsl_onnx_binary(graph, "Add", x, matrix(graph, "head/bias", bias));
+        out->logits = fsl_onnx_binary(graph, "Add", x, matrix(graph, "head/bias", bias));
+    } else {
+        out->logits =
+            fsl_onnx_binary(graph, "Mul", out->distances, fsl_onnx_scalar(graph, (float)-rule->scale));
     }
-    x = distances(graph, x, rule);
-    return fsl_onnx_binary(graph, "Mul", x, fsl_onnx_scalar(graph, (float)-rule->scale));
+    return true;
 }

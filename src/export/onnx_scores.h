@@ -5,7 +5,13 @@
 #include "export/onnx_graph.h"
 #include "fewshot/rule.h"
 
-/* From the backbone's features to what the softmax takes. */
-fsl_onnx_value fsl_onnx_rule_logits(fsl_onnx_graph *graph, fsl_onnx_value features, const fsl_rule *rule);
+/* Each is [batch][classes]. */
+typedef struct {
+    fsl_onnx_value logits; /* what the softmax takes */
+    fsl_onnx_value distances;
+} fsl_onnx_answers;
+
+bool fsl_onnx_rule(fsl_onnx_answers *out, fsl_onnx_graph *graph, fsl_onnx_value features,
+                   const fsl_rule *rule, fsl_error *err);
 
 #endif

@@ -63,7 +63,7 @@ TEST(one_classifier_serves_one_work_after_another)
     save_weights("output=run", "data.image_size=4");
     fsl_classifier *classifier = open_classifier("run");
     fsl_error err;
-    REQUIRE_OK(fsl_classifier_export(classifier, "backbone.onnx", &err));
+    REQUIRE_OK(fsl_classifier_export(classifier, "backbone.onnx", false, &err));
     REQUIRE_ERROR(fsl_classifier_save(classifier, "saved", &err), FSL_BAD_INPUT, "no examples");
     REQUIRE_OK(fsl_classifier_enroll(classifier, "random", &err));
     REQUIRE_OK(fsl_classifier_save(classifier, "saved", &err));

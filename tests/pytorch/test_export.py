@@ -1,5 +1,6 @@
-"""`export` against ONNX's checker, and ONNX Runtime against `predict` and `embed`."""
+"""`export` against ONNX's checker, ONNX Runtime against `predict` and `embed`, and OpenCV against that."""
 
+import itertools
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -18,6 +20,7 @@ SIZE = 32
 NAMES = ["<b>a & b", "=1+1", 'café "x", y', "plain"]
 ONE_AT_A_TIME = ["prototype", "simpleshot", "finetune", "logistic", "whitened"]
 ALL_AT_ONCE = ["refined", "bd-cspn", "laplacian", "tim", "pt-map", "transductive-finetune"]
+FLAT = "layers:\n  - {name: pixels, op: flatten}\n"
 BUILT_IN = sorted(path.stem for path in (SOURCE / "models").glob("*.yaml"))
 
 
@@ -74,8 +77,10 @@ def run(tmp_path_factory, photos):
     return train(tmp_path_factory.mktemp("conv4"), photos)
 
 
-def export(weights, folder, settings=None):
-    fsltrain("export", "--weights", weights, "--output", folder / "classifier.onnx", settings=settings)
+def export(weights, folder, settings=None, *flags):
+    fsltrain(
+        "export", "--weights", weights, "--output", folder / "classifier.onnx", *flags, settings=settings
+    )
     onnx.checker.check_model(folder / "classifier.onnx", full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -109,9 +114,17 @@ def assert_same_scores(session, weights, photos, settings=None):
         "predictions"
     ]
     paths = list(dict.fromkeys(row["path"] for row in rows))
-    ours = np.full((len(paths), len(names)), np.nan)
+    ours, distances = np.full((2, len(paths), len(names)), np.nan)
     for row in rows:
-        ours[paths.index(row["path"]), names.index(row["label"])] = row["score"]
+        at = paths.index(row["path"]), names.index(row["label"])
+        ours[at], distances[at] = row["score"], row.get("distance")
+    outputs = [output.name for output in session.get_outputs()]
+    if np.isnan(distances).all():
+        assert outputs == ["features", "scores"]
+    else:
+        assert outputs == ["features", "scores", "distances"]
+        (theirs,) = session.run(["distances"], as_input(paths))
+        assert np.abs(theirs - distances).max() <= 1e-3 * distances.max()
     for count in (len(paths), 1):
         (theirs,) = session.run(["scores"], as_input(paths[:count]))
         assert np.abs(theirs - ours[:count]).max() <= 1e-4
@@ -140,6 +153,102 @@ def test_linear_head(run, photos, tmp_path, flip):
 def test_each_method_that_takes_one_image_at_a_time(run, photos, tmp_path, support, settings):
     classifier = enroll(run, photos[support], tmp_path, settings)
     assert_same_scores(export(classifier, tmp_path), classifier, photos)
+
+
+def assert_opencv_agrees(session, folder, photos):
+    names = [output.name for output in session.get_outputs()]
+    for count in 1, 3:
+        network = cv2.dnn.readNetFromONNX(str(folder / "classifier.onnx"))
+        images = as_input(sorted(photos["new"].glob("*/0.png"))[:count])
+        network.setInput(np.ascontiguousarray(images["image"]))
+        for name, theirs, wanted in zip(
+            names, network.forward(names), session.run(names, images), strict=True
+        ):
+            assert theirs.shape == wanted.shape, name
+            assert np.abs(theirs - wanted).max() <= 1e-4 * np.abs(wanted).max(), name
+
+
+@pytest.fixture(scope="module")
+def narrow_resnet(tmp_path_factory, photos):
+    folder = tmp_path_factory.mktemp("resnet")
+    layers = (SOURCE / "models/resnet18.yaml").read_text()
+    narrow = re.sub(r"\b(64|128|256|512)\b", lambda width: str(int(width[1]) // 8), layers)
+    (folder / "narrow.yaml").write_text(narrow)
+    return train(folder, photos, model__name=folder / "narrow.yaml")
+
+
+@pytest.mark.parametrize("flip", [False, True])
+@pytest.mark.parametrize(
+    "support, settings",
+    [(None, {})]
+    + [("few", {"eval.method": method}) for method in ONE_AT_A_TIME]
+    + [("few", {"model.distance": distance, "model.scale": 0.5}) for distance in ("squared", "cosine")]
+    + [("many", {"eval.method": "whitened"})],
+    ids=str,
+)
+def test_opencv_gives_onnx_runtimes_outputs(narrow_resnet, photos, tmp_path, support, settings, flip):
+    settings = settings | {"eval.flip": flip}
+    weights = enroll(narrow_resnet, photos[support], tmp_path, settings) if support else narrow_resnet
+    assert_opencv_agrees(export(weights, tmp_path, settings), tmp_path, photos)
+
+
+def save_noise(path, size, mode, **options):
+    """A pixel that is one place off, or filtered otherwise, changes the features of this."""
+    pixels = np.random.default_rng(size).integers(0, 256, (*size, 4), np.uint8)
+    Image.fromarray(pixels).convert(mode).save(path, **options)
+    return path
+
+
+@pytest.fixture(scope="module")
+def every_pixel(tmp_path_factory, photos):
+    """Networks by their channels, whose features are their input."""
+    runs = {}
+    for channels in 1, 3:
+        folder = tmp_path_factory.mktemp("pixels")
+        (folder / "flat.yaml").write_text(FLAT)
+        runs[channels] = train(
+            folder,
+            photos,
+            model__name=folder / "flat.yaml",
+            data__channels=channels,
+            data__mean=0,
+            data__std=1,
+            data__image_size="[13, 18]",
+            train__steps=0,
+        )
+    return runs
+
+
+@pytest.mark.parametrize("resize", ["squash", "crop", "pad"])
+@pytest.mark.parametrize("channels, margin", [(3, 1), (3, 1.3), (1, 1.143)])
+def test_resize_gives_the_network_the_same_pixels(every_pixel, tmp_path, resize, channels, margin):
+    settings = {"data.resize": resize, "data.margin": margin}
+    session = export(every_pixel[channels], tmp_path, settings, "--resize")
+    sizes = [(1, 1), (1, 90), (70, 2), (13, 18), (13, 40), (50, 18), (26, 36), (300, 401)]
+    sizes += map(tuple, np.random.default_rng(0).integers(3, 80, (40, 2)))
+    modes = itertools.cycle(["RGB", "RGBA", "L", "LA", "RGB"])
+    paths = [save_noise(tmp_path / f"{i:02}.png", size, next(modes)) for i, size in enumerate(sizes)]
+    fsltrain(
+        "embed", "--weights", every_pixel[channels], "--output", tmp_path / "f.npy", *paths, settings=settings
+    )
+    for path, size, ours in zip(paths, sizes, np.load(tmp_path / "f.npy"), strict=True):
+        (theirs,) = session.run(["features"], {"image": np.atleast_3d(Image.open(path))})
+        assert np.abs(theirs[0] - ours).max() * 255 <= 1.01, size
+    with pytest.raises(Exception, match="out of data bounds"):
+        session.run(None, {"image": np.zeros((3, 20, 20), np.uint8)})
+
+
+def test_only_resize_raises_the_opset(run, photos, tmp_path):
+    classifier = enroll(run, photos["few"], tmp_path, {"eval.method": "whitened", "eval.flip": True})
+    photo = next(photos["new"].glob("*/*.png"))
+    outputs = []
+    for flags, opset, image in (
+        ([], 13, as_input([photo])),
+        (["--resize"], 18, {"image": np.asarray(Image.open(photo))}),
+    ):
+        outputs.append(np.hstack(export(classifier, tmp_path, {}, *flags).run(None, image)))
+        assert [used.version for used in onnx.load(tmp_path / "classifier.onnx").opset_import] == [opset]
+    np.testing.assert_allclose(*outputs, atol=1e-5, equal_nan=False)
 
 
 def test_the_other_methods_are_refused(run, photos, tmp_path):
@@ -179,14 +288,31 @@ def test_flip_averages_an_image_with_its_mirror(run, photos, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "one.npy")[0], two.mean(0), atol=1e-5)
 
 
-def test_the_manuals_example(run, photos, tmp_path, monkeypatch):
-    settings = {"eval.method": "whitened", "data.resize": "crop", "data.margin": 1.143}
-    classifier = enroll(run, photos["few"], tmp_path, settings)
-    export(classifier, tmp_path)
-    Image.open(next(photos["new"].glob("*/*.png"))).resize((90, 61)).save(tmp_path / "photo.jpg")
-    (best,) = fsltrain("predict", "--weights", classifier, tmp_path / "photo.jpg")["predictions"]
+@pytest.mark.parametrize("flags", [[], ["--resize"]], ids=str)
+@pytest.mark.parametrize("channels, resize", [(3, "crop"), (3, "pad"), (1, "squash")])
+def test_the_manuals_examples(every_pixel, photos, tmp_path, monkeypatch, flags, channels, resize):
+    settings = {
+        "data.resize": resize,
+        "data.margin": 1.143,
+        "data.draft": not flags,
+        "model.distance": "cosine",
+    }
+    classifier = enroll(every_pixel[channels], photos["few"], tmp_path, settings)
+    export(classifier, tmp_path, {}, *flags)
+    examples = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/export.md").read_text(), re.DOTALL)
+    turned = Image.Exif()
+    turned[0x112] = 6
     monkeypatch.chdir(tmp_path)
-    example = {}
-    exec(re.search(r"```python\n(.*?)```", (SOURCE / "docs/export.md").read_text(), re.DOTALL)[1], example)
-    assert NAMES[example["scores"].argmax()] == best["label"]
-    assert example["scores"].max() == pytest.approx(best["score"], abs=0.01)
+    for mode, options in (
+        ("RGB", {"format": "JPEG", "exif": turned}),
+        ("RGBA", {"format": "PNG"}),
+        ("P", {"format": "GIF"}),
+    ):
+        photo = save_noise(tmp_path / "photo.jpg", (201, 290), mode, **options)
+        (best,) = fsltrain("predict", "--weights", classifier, photo)["predictions"]
+        fsltrain("embed", "--weights", classifier, "--output", "f.npy", photo)
+        example = {}
+        exec(examples[len(flags)], example)
+        assert NAMES[example["scores"].argmax()] == best["label"]
+        (features,) = example["session"].run(["features"], {"image": example["image"]})
+        assert np.abs(features - np.load("f.npy")).max() * 255 <= 1.01, mode

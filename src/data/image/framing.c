@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Truncated, as in EasyFSL, but a margin of 1.142857 still makes 256 of 224. */
-static int64_t with_margin(int size, double margin)
+int64_t fsl_side_with_margin(int size, double margin)
 {
     return FSL_MAX(1, (int64_t)(size * margin + 1e-3));
 }
@@ -24,8 +24,8 @@ static int64_t other_side(int other, int side, int64_t scaled, fsl_fit_mode fit)
 fsl_framing fsl_framing_fit(fsl_picture_shape source, fsl_picture_shape target, fsl_fit_mode fit,
                             double margin)
 {
-    int64_t height = with_margin(target.height, margin);
-    int64_t width = with_margin(target.width, margin);
+    int64_t height = fsl_side_with_margin(target.height, margin);
+    int64_t width = fsl_side_with_margin(target.width, margin);
     if (fit != FSL_FIT_SQUASH) {
         bool wider = source.width * height > source.height * width;
         if (wider == (fit == FSL_FIT_CROP))

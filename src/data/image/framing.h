@@ -5,6 +5,8 @@
 #include "data/image/resample.h"
 #include "data/transform.h"
 
+int64_t fsl_side_with_margin(int size, double margin);
+
 /* Resize and then CenterCrop, which pads where the image is the smaller. */
 fsl_framing fsl_framing_fit(fsl_picture_shape source, fsl_picture_shape target, fsl_fit_mode fit,
                             double margin);

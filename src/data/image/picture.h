@@ -44,10 +44,14 @@ static inline fsl_picture_shape fsl_picture_upright(fsl_picture_shape shape, fsl
     return orientation.transpose ? (fsl_picture_shape){shape.width, shape.height, shape.channels} : shape;
 }
 
-/* ITU-R 601 luma, rounded as Pillow's mode "L" rounds it. */
+/* ITU-R 601's shares of 65,536. */
+enum { FSL_LUMA_RED = 19595, FSL_LUMA_GREEN = 38470, FSL_LUMA_BLUE = 7471 };
+
+/* Rounded as Pillow's mode "L" rounds it. */
 static inline uint8_t fsl_luma(const uint8_t *rgb)
 {
-    return (uint8_t)((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16);
+    return (uint8_t)((rgb[0] * FSL_LUMA_RED + rgb[1] * FSL_LUMA_GREEN + rgb[2] * FSL_LUMA_BLUE + 0x8000) >>
+                     16);
 }
 
 #endif
