@@ -6,7 +6,7 @@ add_library(fsl_data STATIC
   cache.c dataset.c dataset_open.c deal.c doubts.c glyphs.c groups.c loader.c overlap.c preview.c render.c sampler.c
   split.c split_root.c threads.c
   image/augment.c image/bmp.c image/decode.c image/decoding.c image/exif.c image/formats.c image/framing.c
-  image/gif.c image/jpeg.c image/png.c image/resample.c image/samples.c image/scratch.c image/tiff.c
+  image/gif.c image/jpeg.c image/lab.c image/png.c image/resample.c image/samples.c image/scratch.c image/tiff.c
   image/tiff_converted.c image/tiff_samples.c image/webp.c
   index/builder.c index/csv_fields.c index/csv_header.c index/csv_list.c index/depth.c index/exclude.c index/folders.c
   index/json_list.c index/line_list.c index/listed.c index/lists.c index/lookup.c index/metadata.c index/nesting.c

@@ -12,6 +12,7 @@ import struct
 import subprocess
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -179,6 +180,66 @@ def test_tiled_tiffs_of_each_colour_space_are_pillows(tmp_path: Path) -> None:
     require_pillows_pixels(list(tmp_path.iterdir()))
 
 
+def refusal(path: Path) -> str:
+    command = [PIXELS, "load", *map(str, (8, 8, 3, SQUASH, 1, 0, 0, 0, path))]
+    return subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True).stderr
+
+
+@pytest.mark.parametrize(
+    "shape, axes",
+    [
+        ((9, 12, 5), None),
+        ((9, 12, 2), None),
+        ((5, 9, 12), None),
+        ((9, 12, 3), None),
+        ((2, 9, 12), "CYX"),
+        ((9, 12, 6), "YXZ"),
+    ],
+)
+def test_an_array_whose_bands_lie_on_pages_is_refused(
+    tmp_path: Path, shape: tuple[int, ...], axes: str | None
+) -> None:
+    metadata = {"axes": axes} if axes else {}
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.zeros(shape, np.uint8), photometric="minisblack", metadata=metadata
+    )
+    assert f"an array of shape {list(shape)}" in refusal(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(
+    "shape, axes", [((9, 12, 1), None), ((1, 9, 12), None), ((2, 9, 12, 3), None), ((5, 9, 12), "ZYX")]
+)
+def test_an_array_of_whole_pictures_gives_the_first(
+    tmp_path: Path, shape: tuple[int, ...], axes: str | None
+) -> None:
+    values = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", values, metadata={"axes": axes} if axes else {})
+    first = np.atleast_3d(values if shape[0] == 9 else values[0])
+    assert np.array_equal(load(tmp_path / "a.tif", first.shape), first)
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2"])
+def test_opencvs_tiffs_keep_their_alpha(tmp_path: Path, kind: str) -> None:
+    values = np.random.default_rng(0).integers(0, np.iinfo(kind).max, (9, 12, 4), kind)
+    cv2.imwrite(tmp_path / "clear.tif", values)
+    with Image.open(tmp_path / "clear.tif") as image:
+        assert image.mode == "RGBA"
+    require_pillows_pixels([tmp_path / "clear.tif"])
+
+
+def test_lab_tiffs_are_pillows(tmp_path: Path) -> None:
+    signed = np.random.default_rng(0).integers(0, 256, (150, 150, 3), np.uint8)
+    signed[:2, :2] = [[(0, 0, 0), (255, 0, 0)], [(255, 127, 127), (0, 128, 128)]]
+    image = Image.frombytes("LAB", (150, 150), signed.tobytes())
+    image.save(tmp_path / "pillow.tif")
+    tifffile.imwrite(tmp_path / "16.tif", signed.astype(np.uint16) << 8, photometric="cielab", tile=(16, 32))
+    tifffile.imwrite(tmp_path / "icc.tif", signed ^ np.uint8([0, 128, 128]), photometric="icclab")
+    with Image.open(tmp_path / "pillow.tif") as saved:
+        theirs = saved.convert("RGB")
+    for path in tmp_path.iterdir():
+        assert difference(load(path, signed.shape, 0, 1000).tobytes(), theirs) <= 1, path.name
+
+
 def test_a_gap_in_a_measurement_is_black(tmp_path: Path) -> None:
     tifffile.imwrite(tmp_path / "gaps.tif", np.array([[np.nan, np.inf, -np.inf, 0.2]], np.float32))
     assert load(tmp_path / "gaps.tif", (1, 4, 1), 0, 1).ravel().tolist() == [0, 255, 0, 51]
@@ -225,6 +286,42 @@ def test_a_heic_is_turned_as_it_says(tmp_path: Path, turns: int) -> None:
     assert load_difference(path, image.rotate(90 * turns, expand=True)) <= 3
 
 
+def with_a_gain_map_item(heic: bytes) -> bytes:
+    """Adds an item of type tmap, which the Exif item describes too. So that no offset moves, the longer
+    table of items goes to the end of the file, and the old one is left as free space."""
+    start = heic.index(b"meta") - 4
+    meta = bytearray(heic[start : start + int.from_bytes(heic[start : start + 4])])
+
+    def extend(tail: bytes, count_at: int, *nested: bytes) -> None:
+        boxes = [meta.index(kind) - 4 for kind in (b"meta", *nested)]
+        end = boxes[-1] + int.from_bytes(meta[boxes[-1] : boxes[-1] + 4])
+        meta[boxes[-1] + count_at] += 1
+        meta[end:end] = tail
+        for at in boxes:
+            meta[at : at + 4] = (int.from_bytes(meta[at : at + 4]) + len(tail)).to_bytes(4)
+
+    item = 99
+    extend(struct.pack(">I4sB3xH2x4sx", 21, b"infe", 2, item, b"tmap"), 13, b"iinf")
+    extend(item.to_bytes(2), 11, b"iref", b"cdsc")
+    return heic.replace(b"meta", b"free", 1) + meta
+
+
+@pytest.mark.skipif(not shutil.which("heif-enc"), reason="libheif's tools are missing")
+def test_a_recent_phones_heic_is_not_called_damaged(tmp_path: Path) -> None:
+    exif = Image.Exif()
+    exif[0x10F] = "a phone"
+    noise(64, 64).save(tmp_path / "source.jpg", exif=exif)
+    subprocess.run(["heif-enc", "source.jpg", "-o", "plain.heic"], cwd=tmp_path, check=True)
+    plain = (tmp_path / "plain.heic").read_bytes()
+    (tmp_path / "hdr.heic").write_bytes(with_a_gain_map_item(plain))
+    if message := refusal(tmp_path / "hdr.heic"):
+        assert "need libheif 1.18" in message and "remove" not in message
+    else:
+        assert np.array_equal(*(load(tmp_path / name, (64, 64, 3)) for name in ("hdr.heic", "plain.heic")))
+    (tmp_path / "cut.heic").write_bytes(plain[:100])
+    assert "is damaged" in refusal(tmp_path / "cut.heic")
+
+
 def opens(path: Path) -> bool:
     try:
         with Image.open(path):
@@ -269,6 +366,39 @@ def test_decoding_only_a_jpegs_centre_changes_no_pixel(tmp_path: Path, subsampli
         noise(height, width).save(tmp_path / "noise.jpg", subsampling=subsampling)
         whole = Image.fromarray(load(tmp_path / "noise.jpg", (height, width, 3)))
         assert load_difference(tmp_path / "noise.jpg", fitted(whole, 32, CROP, margin), CROP, margin) == 0
+
+
+@pytest.mark.skipif(not shutil.which("cjpeg"), reason="cjpeg is missing")
+@pytest.mark.parametrize(
+    "sampling",
+    [
+        "1x1",
+        "2x1",
+        "1x2",
+        "2x2",
+        "4x1",
+        "1x4",
+        "4x2",
+        "2x4",
+        "3x1",
+        "3x2",
+        "2x2,2x1,1x2",
+        "2x2,1x2,1x1",
+        "1x1,2x2,1x1",
+    ],
+)
+def test_the_centre_of_a_draft_is_right_in_every_sampling(tmp_path: Path, sampling: str) -> None:
+    noise(200, 330).save(tmp_path / "noise.ppm")
+    subprocess.run(
+        ["cjpeg", "-sample", sampling, "-outfile", "noise.jpg", "noise.ppm"], cwd=tmp_path, check=True
+    )
+    for size in 6, 12, 24, 48:
+        with Image.open(tmp_path / "noise.jpg") as image:
+            image.draft("RGB", (4 * size, 4 * size))
+            theirs = fitted(image, size, CROP, 2)
+        assert (
+            difference(run("load", (size, size, 3), CROP, 2, 0, 0, 1, tmp_path / "noise.jpg"), theirs) <= 1
+        ), size
 
 
 @pytest.mark.parametrize(("size", "divisor"), [(20, 8), (21, 4), (40, 4), (80, 2), (81, 1)])

@@ -16,6 +16,7 @@ enum { HELD_BYTES_A_PIXEL = 12 };
 
 #define FUNCTIONS(X)                                                                                         \
     X(get_version)                                                                                           \
+    X(get_version_number)                                                                                    \
     X(have_decoder_for_format)                                                                               \
     X(context_alloc)                                                                                         \
     X(context_free)                                                                                          \
@@ -103,6 +104,24 @@ static bool succeeded(fsl_decoding *decoding, struct heif_error result)
                       heif.get_version(), result.message);
 }
 
+/* Before 1.18, libheif takes the items that recent phones add for HDR for faults in the file's structure. */
+static bool read_structure(fsl_decoding *decoding, struct heif_context *context,
+                           const struct heif_reader *reader)
+{
+    enum { KNOWS_RECENT_PHONES = 1 << 24 | 18 << 16 };
+    struct heif_error result = heif.context_read_from_reader(context, reader, decoding, NULL);
+    bool is_about_items = result.code == heif_error_Invalid_input &&
+                          (result.subcode == heif_suberror_Unspecified ||
+                           result.subcode == heif_suberror_Nonexisting_item_referenced);
+    if (!is_about_items || heif.get_version_number() >= KNOWS_RECENT_PHONES)
+        return succeeded(decoding, result);
+    return fsl_reject(
+        decoding->err,
+        "libheif %s cannot read it (%s), and the photos of recent phones need libheif 1.18 or later; "
+        "install that, or export the photo as JPEG",
+        heif.get_version(), result.message);
+}
+
 /* libheif turns and crops the image as the file says, so an orientation in its EXIF data is not to be used.
  */
 static bool read_image(fsl_decoding *decoding, const struct heif_image_handle *handle)
@@ -159,7 +178,7 @@ bool fsl_decode_heif(fsl_decoding *decoding)
     /* The loader's own threads take an image each. */
     if (heif.context_set_max_decoding_threads) heif.context_set_max_decoding_threads(context, 0);
     struct heif_image_handle *handle = NULL;
-    bool ok = succeeded(decoding, heif.context_read_from_reader(context, &reader, decoding, NULL)) &&
+    bool ok = read_structure(decoding, context, &reader) &&
               succeeded(decoding, heif.context_get_primary_image_handle(context, &handle)) &&
               read_image(decoding, handle);
     if (handle) heif.image_handle_release(handle);

@@ -122,6 +122,13 @@ static void choose_scale(jpeg_reader *reader)
     jpeg_calc_output_dimensions(jpeg);
 }
 
+/* A progressive file is decoded whole anyway, and one that lacks scans is smoothed by its neighbouring
+ * blocks. libjpeg-turbo before 3.0 gives noise if it crops and scales a rare sampling such as 4x2. */
+static bool can_decode_a_part(const struct jpeg_decompress_struct *jpeg)
+{
+    return !jpeg->progressive_mode && jpeg->max_h_samp_factor <= 2 && jpeg->max_v_samp_factor <= 2;
+}
+
 /* Colours are interpolated between neighbours, so a margin keeps the needed pixels as they would be. Returns
  * the column at which rows now start. */
 static size_t narrow_rows(j_decompress_ptr jpeg, fsl_pixel_box needed)
@@ -142,10 +149,8 @@ static bool read_rows(jpeg_reader *reader)
     memset(row, 0, width * pixel_bytes);
     jpeg_start_decompress(jpeg);
 
-    /* A progressive file is decoded by now, and one that lacks scans is smoothed by its neighbouring blocks.
-     */
     fsl_pixel_box needed = decoding->sink->needed;
-    bool can_skip = !jpeg->progressive_mode;
+    bool can_skip = can_decode_a_part(jpeg);
     uint8_t *part = row + (can_skip ? narrow_rows(jpeg, needed) * pixel_bytes : 0);
     int skipped = can_skip && needed.top > MARGIN ? (int)jpeg_skip_scanlines(jpeg, needed.top - MARGIN) : 0;
     for (int y = 0; y < needed.top + needed.height; y++) {

@@ -89,6 +89,37 @@ static long channels_in_pages(TIFF *tiff)
     return found ? strtol(found + strlen(key), NULL, 10) : 1;
 }
 
+/* Whether each page of an array with these axes is a whole grey picture, as in "ZYX". */
+static bool is_stack(const char *axes)
+{
+    size_t count = strcspn(axes, "\"");
+    return count >= 2 && strncmp(axes + count - 2, "YX", 2) == 0 && strcspn(axes, "CS") >= count;
+}
+
+/* tifffile cuts an array that it does not take for RGB into grey pages along its last two axes, and describes
+ * it as {"shape": [88, 120, 5], "axes": "YXC"}. The first page is then one band, or only one row. */
+static bool check_array(fsl_decoding *decoding, TIFF *tiff, double page_values)
+{
+    static const char shape_key[] = "\"shape\": [", axes_key[] = "\"axes\": \"";
+    const char *text = NULL;
+    uint16_t bands = 0;
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &bands);
+    if (bands != 1 || !TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text) || *text != '{') return true;
+    const char *shape = strstr(text, shape_key), *axes = strstr(text, axes_key);
+    if (!shape || (axes && is_stack(axes + strlen(axes_key)))) return true;
+    shape += strlen(shape_key);
+    char *end;
+    double values = (double)strtol(shape, &end, 10);
+    while (*end == ',')
+        values *= (double)strtol(end + 1, &end, 10);
+    if (values <= page_values) return true;
+    return fsl_reject(
+        decoding->err,
+        "it is an array of shape [%.*s], whose bands lie on several pages, and a network takes 1 or 3 "
+        "bands; save the ones that matter as a grey or an RGB image",
+        (int)(end - shape), shape);
+}
+
 /* A JPEG inside is told to give RGB itself. A file that does not say is grey, or a fax. */
 static uint16_t colour_space(TIFF *tiff)
 {
@@ -112,7 +143,7 @@ static bool has_plain_samples(TIFF *tiff, uint16_t photometric)
     TIFFGetFieldDefaulted(tiff, TIFFTAG_INKSET, &inks);
     return photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_MINISWHITE ||
            photometric == PHOTOMETRIC_RGB || photometric == PHOTOMETRIC_PALETTE ||
-           (photometric == PHOTOMETRIC_SEPARATED && inks == INKSET_CMYK);
+           fsl_tiff_is_lab(photometric) || (photometric == PHOTOMETRIC_SEPARATED && inks == INKSET_CMYK);
 }
 
 static bool read_file(fsl_decoding *decoding, TIFF *tiff)
@@ -133,6 +164,7 @@ static bool read_file(fsl_decoding *decoding, TIFF *tiff)
     TIFFGetFieldDefaulted(tiff, TIFFTAG_COMPRESSION, &compression);
     if (!TIFFIsCODECConfigured(compression))
         return fsl_decoding_unsupported(decoding, "a TIFF of an unusual compression");
+    if (!check_array(decoding, tiff, (double)height * width)) return false;
     if (!check_blocks(decoding, tiff)) return false;
 
     fsl_tiff image = {

@@ -14,11 +14,17 @@ typedef struct {
     const char *cause;
 } fsl_tiff;
 
-/* Grey, RGB, palette and CMYK samples, which we convert ourselves: libtiff's converter knows few types,
- * takes any further band for alpha, and misplaces the edges of tiles. */
+static inline bool fsl_tiff_is_lab(uint16_t photometric)
+{
+    return photometric == PHOTOMETRIC_CIELAB || photometric == PHOTOMETRIC_ICCLAB;
+}
+
+/* Grey, RGB, palette, CMYK and L*a*b* samples, which we convert ourselves: libtiff's converter knows few
+ * types, takes any further band for alpha, misplaces the edges of tiles, and shows L*a*b* on a display of its
+ * own. */
 bool fsl_tiff_read_samples(fsl_tiff *image, uint16_t photometric);
 
-/* Other colour spaces, such as YCbCr and L*a*b*, through that converter. */
+/* Other colour spaces, such as YCbCr, through that converter. */
 bool fsl_tiff_read_converted(fsl_tiff *image);
 
 #endif

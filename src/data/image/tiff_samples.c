@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/image/lab.h"
 #include "data/image/samples.h"
 #include "data/image/tiff_pixels.h"
 
@@ -34,18 +35,25 @@ static bool read_sample_type(reader *r)
                                                                 : FSL_SAMPLE_UNSIGNED,
                                 bits};
     bool is_complex = format == SAMPLEFORMAT_COMPLEXINT || format == SAMPLEFORMAT_COMPLEXIEEEFP;
-    if (!is_complex && fsl_sample_type_is_known(r->type)) return true;
+    bool is_lab = fsl_tiff_is_lab(r->photometric);
+    bool is_known = is_lab ? r->type.kind != FSL_SAMPLE_FLOAT && (bits == 8 || bits == 16)
+                           : fsl_sample_type_is_known(r->type);
+    if (!is_complex && is_known) return true;
     char kind[64];
-    snprintf(kind, sizeof kind, "a TIFF of %s%d-bit samples", is_complex ? "complex " : "", bits);
+    snprintf(kind, sizeof kind, "a TIFF of %s%d-bit %ssamples", is_complex ? "complex " : "", bits,
+             is_lab ? "L*a*b* " : "");
     return fsl_decoding_unsupported(r->image->decoding, kind);
 }
 
-/* Only a band that is marked as alpha is. Any other may be infrared, a mask or a height. */
+/* A band that is marked as anything but alpha may be infrared, a mask or a height. OpenCV marks none, and its
+ * fourth is alpha, as Pillow takes it too. */
 static void find_alpha(reader *r)
 {
     uint16_t count = 0, *meanings = NULL;
-    TIFFGetField(r->image->tiff, TIFFTAG_EXTRASAMPLES, &count, &meanings);
-    r->alpha_band = NO_ALPHA;
+    bool is_marked = TIFFGetField(r->image->tiff, TIFFTAG_EXTRASAMPLES, &count, &meanings);
+    bool is_rgba = r->photometric == PHOTOMETRIC_RGB && r->bands == 4 &&
+                   fsl_sample_depth(r->type) != FSL_DEPTH_NEEDS_RANGE;
+    r->alpha_band = is_rgba && !is_marked ? 3 : NO_ALPHA;
     for (int i = 0; i < count && r->alpha_band == NO_ALPHA; i++) {
         if (meanings[i] != EXTRASAMPLE_ASSOCALPHA && meanings[i] != EXTRASAMPLE_UNASSALPHA) continue;
         r->alpha_band = r->bands - count + i;
@@ -63,6 +71,8 @@ static bool read_bands(reader *r)
     find_alpha(r);
     int opaque_bands = r->bands - (r->alpha_band != NO_ALPHA);
     switch (r->photometric) {
+    case PHOTOMETRIC_CIELAB:
+    case PHOTOMETRIC_ICCLAB:
     case PHOTOMETRIC_RGB: r->colour_bands = 3; break;
     case PHOTOMETRIC_SEPARATED: r->colour_bands = INKS; break;
     case PHOTOMETRIC_PALETTE: r->colour_bands = 1; break;
@@ -114,6 +124,14 @@ static void look_up_colours(const reader *r, uint8_t *to, const fsl_samples *fro
                 (uint8_t)(r->palette[c][fsl_samples_index(from, i)] >> r->palette_shift);
 }
 
+/* These have a scale of their own, which no range changes. In CIELab, a* and b* are signed. */
+static void copy_lab(const reader *r, uint8_t *to, const fsl_samples *from, int band)
+{
+    unsigned sign = r->photometric == PHOTOMETRIC_CIELAB && band > 0 ? 0x80 : 0;
+    for (size_t i = 0; i < from->count; i++)
+        to[i * r->pixel_bytes + band] = (uint8_t)(fsl_samples_index(from, i) >> (r->type.bits - 8) ^ sign);
+}
+
 /* From the block in hand, which starts at column `left`, into the stripe. */
 static void convert_band(const reader *r, int band, size_t left, size_t rows)
 {
@@ -126,6 +144,8 @@ static void convert_band(const reader *r, int band, size_t left, size_t rows)
             fsl_samples_to_alpha(to + r->pixel_bytes - 1, r->pixel_bytes, &from);
         else if (r->palette[0])
             look_up_colours(r, to, &from);
+        else if (fsl_tiff_is_lab(r->photometric))
+            copy_lab(r, to, &from, band);
         else
             fsl_samples_to_colours(to + band, r->pixel_bytes, &from, r->image->decoding->sink);
     }
@@ -169,6 +189,8 @@ static void inks_to_rgb(const reader *r, uint8_t *row)
 static void hand_on_row(const reader *r, uint8_t *row)
 {
     if (r->photometric == PHOTOMETRIC_SEPARATED) inks_to_rgb(r, row);
+    for (size_t x = 0; fsl_tiff_is_lab(r->photometric) && x < r->image->header.width; x++)
+        fsl_lab_to_rgb(row + x * r->pixel_bytes);
     for (size_t x = 0; r->photometric == PHOTOMETRIC_MINISWHITE && x < r->image->header.width; x++)
         for (int c = 0; c < r->colour_bands; c++)
             row[x * r->pixel_bytes + c] ^= 0xff;
@@ -191,7 +213,7 @@ bool fsl_tiff_read_samples(fsl_tiff *image, uint16_t photometric)
     size_t own_bytes =
         fsl_size_add(block_bytes, fsl_size_mul(row_bytes, FSL_MIN(r.block_height, header->height)));
     header->samples = FSL_MIN(colours, 3) + (r.alpha_band != NO_ALPHA);
-    header->depth = has_palette ? FSL_DEPTH_PLAIN : fsl_sample_depth(r.type);
+    header->depth = has_palette || fsl_tiff_is_lab(photometric) ? FSL_DEPTH_PLAIN : fsl_sample_depth(r.type);
     header->held_bytes = fsl_size_add(own_bytes, block_bytes); /* libtiff holds the packed block */
     if (!fsl_decoding_begin(image->decoding, header)) return false;
     if (!image->decoding->sink) return true;
