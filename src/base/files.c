@@ -18,6 +18,12 @@ char *fsl_path_join(const char *folder, const char *name, fsl_error *err)
     return fsl_format(err, "%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
 }
 
+char *fsl_path_beside(const char *path, const char *name, fsl_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    return fsl_format(err, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+}
+
 char *fsl_path_expand_home(const char *path, fsl_error *err)
 {
     const char *home = getenv("HOME");

@@ -10,6 +10,7 @@
 
 /* The caller frees each returned path. */
 char *fsl_path_join(const char *folder, const char *name, fsl_error *err);
+char *fsl_path_beside(const char *path, const char *name, fsl_error *err); /* in the folder of `path` */
 char *fsl_path_expand_home(const char *path, fsl_error *err);
 char *fsl_path_absolute(const char *path, fsl_error *err); /* the path need not exist */
 

@@ -71,6 +71,7 @@ typedef struct {
         fsl_head_kind head;
         fsl_distance distance;
         double scale;
+        double norm_epsilon; /* 0 for the model file's */
         bool freeze_bn;
         fsl_text_list freeze;
     } model;

@@ -121,6 +121,8 @@ const fsl_setting fsl_settings[] = {
      .help = "from a query to a prototype"},
     {KEY(model.scale, real, "1"), RANGE(1e-9, 1e9), .in_weights = true,
      .help = "a logit is minus the scale times the distance"},
+    {KEY(model.norm_epsilon, optional_real, NULL), RANGE(1e-30, 1), .in_weights = true,
+     .help = "the epsilon of every LayerNorm, in place of the model file's"},
     {KEY(model.freeze_bn, switch, "false"),
      .help = "use and keep BatchNorm's running statistics"},
     {KEY(model.freeze, names, NULL),

@@ -2,6 +2,7 @@ add_library(fsl_job STATIC
   data_changes.c
   device.c
   fit.c
+  foreign_weights.c
   model.c
   origins.c
   outputs.c

@@ -1,5 +1,6 @@
 #include "job/outputs.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "config/settings.h"
 #include "data/image/decode.h"
 #include "train/run_folder.h"
+#include "weights/hub.h"
 
 /* An output that would replace a file. */
 typedef struct {
@@ -50,10 +52,25 @@ static bool is_run(const char *folder)
             fsl_path_exists(file_of_run(folder, FSL_RUN_MODEL).text));
 }
 
-/* A run's files could not be made again. Of any other folder, only the weights are read. */
+static bool spare_hub_folder(const target *replaced, const char *folder, const char *role, fsl_error *err)
+{
+    DIR *listing = opendir(folder);
+    if (!listing) return spare_file(replaced, file_of_run(folder, FSL_RUN_MODEL).text, role, err);
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing));) {
+        long_path path;
+        snprintf(path.text, sizeof path.text, "%s/%s", folder, entry->d_name);
+        if (fsl_hub_reads(entry->d_name)) ok = spare_file(replaced, path.text, role, err);
+    }
+    closedir(listing);
+    return ok;
+}
+
+/* A run's files could not be made again. Of any other folder, only the weights and their settings are read.
+ */
 static bool spare_folder(const target *replaced, const char *folder, const char *role, fsl_error *err)
 {
-    if (!is_run(folder)) return spare_file(replaced, file_of_run(folder, FSL_RUN_MODEL).text, role, err);
+    if (!is_run(folder)) return spare_hub_folder(replaced, folder, role, err);
     for (fsl_run_file file = 0; file < FSL_RUN_FILE_COUNT; file++)
         if (!spare_file(replaced, file_of_run(folder, file).text, role, err)) return false;
     return true;

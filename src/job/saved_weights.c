@@ -7,7 +7,9 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/option.h"
+#include "job/foreign_weights.h"
 #include "train/run_folder.h"
+#include "weights/hub.h"
 
 static bool reject_folder(const char *path, fsl_error *err)
 {
@@ -21,7 +23,7 @@ static bool reject_folder(const char *path, fsl_error *err)
                          "%s to write the file anew",
                          checkpoint, FSL_OPTION("resume"));
     else
-        fsl_error_append(err, "give a run's folder or a weight file");
+        fsl_error_append(err, "give a weight file, a run's folder, or a model's folder from the hub");
     free(checkpoint);
     return false;
 }
@@ -29,11 +31,16 @@ static bool reject_folder(const char *path, fsl_error *err)
 bool fsl_saved_weights_open_file(fsl_weights **out, const char *path, const char *prefix, fsl_error *err)
 {
     if (!fsl_path_is_folder(path)) return fsl_weights_open_at(out, path, prefix, err);
-    char *inside = fsl_path_join(path, fsl_run_file_name(FSL_RUN_MODEL), err);
-    bool ok = inside && (fsl_path_exists(inside) || reject_folder(path, err)) &&
-              fsl_weights_open_at(out, inside, prefix, err);
-    free(inside);
-    return ok;
+    /* A run's model file has the first of these names. */
+    for (size_t i = 0; fsl_hub_weights_name(i); i++) {
+        char *inside = fsl_path_join(path, fsl_hub_weights_name(i), err);
+        if (!inside) return false;
+        bool exists = fsl_path_exists(inside);
+        bool ok = exists && fsl_weights_open_at(out, inside, prefix, err);
+        free(inside);
+        if (exists) return ok;
+    }
+    return reject_folder(path, err);
 }
 
 static bool warn_if_edited(const char *model_path, const fsl_weights *weights, fsl_error *err)
@@ -61,12 +68,7 @@ bool fsl_saved_weights_open(fsl_weights **out, fsl_config *config, const char *p
     *out = NULL;
     if (!fsl_saved_weights_open_file(out, path, config->model.prefix, err)) return false;
     if ((*out)->settings) return inherit(config, *out, err);
-    return fsl_config_stated(config, &config->data.image_size) ||
-           fsl_reject(
-               err,
-               "%s: fsltrain did not write this file, so it does not say what images it was trained on; "
-               "state data.image_size (%s data.image_size=224 for ImageNet's weights)",
-               (*out)->file->path, FSL_OPTION("settings"));
+    return fsl_foreign_weights_settle(config, *out, err);
 }
 
 const char *fsl_saved_model_text(const fsl_weights *weights, const fsl_config *config)

@@ -5,8 +5,9 @@
 #include "config/config.h"
 #include "weights/weights.h"
 
-/* Opens a file, or a run's model file. One of ours supplies the defaults for the network, the distance and
- * the preprocessing; any other needs data.image_size stated. The caller closes *out, on failure too. */
+/* Opens a file, or that of a run's or a hub's folder. One of ours supplies the defaults for the network, the
+ * distance and the preprocessing; foreign_weights.h has what others do. The caller closes *out, on failure
+ * too. */
 bool fsl_saved_weights_open(fsl_weights **out, fsl_config *config, const char *path, fsl_error *err);
 
 /* Only opens it. `prefix` is model.prefix. */

@@ -27,6 +27,20 @@ bool fsl_stored_tensors_add(fsl_stored_tensors *list, const fsl_stored_tensor *t
     return true;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const fsl_stored_tensor *)a)->name, ((const fsl_stored_tensor *)b)->name);
+}
+
+bool fsl_stored_tensors_sort(fsl_stored_tensors *tensors, fsl_error *err)
+{
+    if (tensors->count) qsort(tensors->items, tensors->count, sizeof *tensors->items, compare_names);
+    for (size_t i = 1; i < tensors->count; i++)
+        if (compare_names(&tensors->items[i - 1], &tensors->items[i]) == 0)
+            return fsl_reject(err, "it has two tensors named '%s'; save it again", tensors->items[i].name);
+    return true;
+}
+
 void fsl_stored_tensors_release(fsl_stored_tensors *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -49,6 +49,9 @@ typedef struct {
 /* Appends `tensor` under a copy of `name`. */
 bool fsl_stored_tensors_add(fsl_stored_tensors *list, const fsl_stored_tensor *tensor, const char *name,
                             size_t name_length, fsl_error *err);
+
+/* Into byte order of their names, and refuses a name that is there twice. */
+bool fsl_stored_tensors_sort(fsl_stored_tensors *tensors, fsl_error *err);
 void fsl_stored_tensors_release(fsl_stored_tensors *list);
 
 /* These two saturate at SIZE_MAX. */

@@ -62,20 +62,6 @@ static bool read_contents(fsl_tensor_file *file, int descriptor, fsl_error *err)
                       info.st_size ? "not a weight file" : "empty");
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const fsl_stored_tensor *)a)->name, ((const fsl_stored_tensor *)b)->name);
-}
-
-static bool sort_tensors(fsl_stored_tensors *tensors, fsl_error *err)
-{
-    if (tensors->count) qsort(tensors->items, tensors->count, sizeof *tensors->items, compare_names);
-    for (size_t i = 1; i < tensors->count; i++)
-        if (compare_names(&tensors->items[i - 1], &tensors->items[i]) == 0)
-            return fsl_reject(err, "it has two tensors named '%s'; save it again", tensors->items[i].name);
-    return true;
-}
-
 bool fsl_tensor_file_open(fsl_tensor_file **out, const char *path, fsl_error *err)
 {
     *out = NULL;
@@ -85,7 +71,8 @@ bool fsl_tensor_file_open(fsl_tensor_file **out, const char *path, fsl_error *er
         return fsl_reject(err, "%s: cannot open it (%s); check the path", path, strerror(errno));
     fsl_tensor_file *file = fsl_calloc(1, sizeof *file, err);
     if (file) file->path = fsl_strdup(path, err);
-    bool ok = file && file->path && read_contents(file, descriptor, err) && sort_tensors(&file->tensors, err);
+    bool ok = file && file->path && read_contents(file, descriptor, err) &&
+              fsl_stored_tensors_sort(&file->tensors, err);
     close(descriptor);
     if (!ok) {
         fsl_tensor_file_close(file);

@@ -1,6 +1,8 @@
 add_library(fsl_weights STATIC
+  hub.c
   namings.c
   parameter_io.c
+  parameter_source.c
   placement.c
   weight_names.c
   weights.c

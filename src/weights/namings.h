@@ -6,8 +6,12 @@
 
 #include "graph/graph.h"
 
+enum { FSL_MAX_PARTS = 3 };
+
+/* The names of the tensors that make one parameter. Only a query, a key and a value come as several. */
 typedef struct {
-    char text[2 * FSL_NAME_SIZE];
+    char parts[FSL_MAX_PARTS][2 * FSL_NAME_SIZE];
+    int count;
 } fsl_spelling;
 
 typedef struct {

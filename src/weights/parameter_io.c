@@ -85,41 +85,22 @@ bool fsl_parameters_write(fsl_safetensors_writer *writer, fsl_network *net, bool
            fsl_parameters_write_values(writer, net, with_optimizer, err);
 }
 
-/* The caller frees the result. */
-static float *read_tensor(const fsl_parameter *wanted, fsl_tensor_file *file, const fsl_stored_tensor *tensor,
-                          fsl_error *err)
+bool fsl_read_finite(float *to, fsl_tensor_file *file, const fsl_stored_tensor *tensor, fsl_error *err)
 {
-    assert(fsl_parameter_fits(wanted, tensor));
-    float *values = fsl_calloc(wanted->count, sizeof *values, err);
-    bool ok = values && fsl_tensor_file_read(file, values, tensor, err);
-    if (ok && !fsl_all_finite(values, wanted->count))
-        ok = fsl_reject(err, "%s: '%s' has values that are not finite; use weights from before they diverged",
-                        file->path, tensor->name);
-    if (ok) return values;
-    free(values);
-    return NULL;
+    if (!fsl_tensor_file_read(file, to, tensor, err)) return false;
+    if (fsl_all_finite(to, fsl_stored_count(&tensor->shape))) return true;
+    return fsl_reject(err, "%s: '%s' has values that are not finite; use weights from before they diverged",
+                      file->path, tensor->name);
 }
 
 bool fsl_parameter_load(fsl_network *net, int parameter, fsl_slot slot, fsl_tensor_file *file,
                         const fsl_stored_tensor *tensor, fsl_error *err)
 {
-    float *values = read_tensor(&fsl_network_graph(net)->parameters[parameter], file, tensor, err);
-    bool ok = values && fsl_network_write(net, parameter, slot, values, err);
-    free(values);
-    return ok;
-}
-
-bool fsl_parameter_blend(fsl_network *net, int parameter, fsl_tensor_file *file,
-                         const fsl_stored_tensor *tensor, double share, fsl_error *err)
-{
     const fsl_parameter *wanted = &fsl_network_graph(net)->parameters[parameter];
-    float *target = read_tensor(wanted, file, tensor, err);
-    float *values = target ? fsl_calloc(wanted->count, sizeof *values, err) : NULL;
-    bool ok = values && fsl_network_read(net, parameter, FSL_SLOT_VALUE, values, err);
-    for (size_t i = 0; ok && i < wanted->count; i++)
-        values[i] = (float)(values[i] + share * ((double)target[i] - values[i]));
-    ok = ok && fsl_network_write(net, parameter, FSL_SLOT_VALUE, values, err);
+    assert(fsl_parameter_fits(wanted, tensor));
+    float *values = fsl_calloc(wanted->count, sizeof *values, err);
+    bool ok = values && fsl_read_finite(values, file, tensor, err);
+    if (ok) ok = fsl_network_write(net, parameter, slot, values, err);
     free(values);
-    free(target);
     return ok;
 }

@@ -28,9 +28,8 @@ bool fsl_parameters_write(fsl_safetensors_writer *writer, fsl_network *net, bool
 bool fsl_parameter_load(fsl_network *net, int parameter, fsl_slot slot, fsl_tensor_file *file,
                         const fsl_stored_tensor *tensor, fsl_error *err);
 
-/* Moves a parameter `share` of the way to the tensor. This holds two copies of it for a moment. */
-bool fsl_parameter_blend(fsl_network *net, int parameter, fsl_tensor_file *file,
-                         const fsl_stored_tensor *tensor, double share, fsl_error *err);
+/* fsl_tensor_file_read, with that refusal. */
+bool fsl_read_finite(float *to, fsl_tensor_file *file, const fsl_stored_tensor *tensor, fsl_error *err);
 
 /* The two halves of fsl_parameters_write, for a file with more tensors after the parameters. */
 bool fsl_parameters_declare(fsl_safetensors_writer *writer, const fsl_network *net, bool with_optimizer,

@@ -35,11 +35,15 @@ bool fsl_prefix_answers_to(const char *prefix, size_t length, const char *stated
     return ends_with_parts(prefix, length - 1, stated, stated_length - (stated[stated_length - 1] == '.'));
 }
 
-const fsl_stored_tensor *fsl_placement_find(const fsl_placement *at, const fsl_tensor_file *file,
-                                            const char *parameter)
+fsl_parameter_source fsl_placement_find(const fsl_placement *at, const fsl_tensor_file *file,
+                                        const char *parameter)
 {
-    fsl_spelling name;
-    return at->naming->spell(&name, parameter) ? fsl_tensor_file_find(file, at->prefix, name.text) : NULL;
+    fsl_spelling names;
+    if (!at->naming->spell(&names, parameter)) return (fsl_parameter_source){.count = 1};
+    fsl_parameter_source source = {.count = names.count};
+    for (int part = 0; part < names.count; part++)
+        source.parts[part] = fsl_tensor_file_find(file, at->prefix, names.parts[part]);
+    return source;
 }
 
 /* It lies in the backbone's own module, as torchvision's fc does, or in one around that. */
@@ -71,15 +75,17 @@ typedef struct {
     const fsl_stored_tensors *tensors;
     const fsl_graph *graph;
     const fsl_stored_tensor *any_parameter, *head[2];
+    bool has_tokens;
     bool is_parameter[FSL_STORE_MAX_TENSORS];
 } survey;
 
-/* What we write beside the weights, a BatchNorm's counter, and the linear head may each be there or not. */
+/* What we write beside the weights, a BatchNorm's counter, the token that hides patches in pre-training, and
+ * the linear head may each be there or not. */
 static bool is_optional(const survey *s, const fsl_stored_tensor *tensor)
 {
     return starts_with(tensor->name, FSL_OPTIMIZER_PREFIX) || starts_with(tensor->name, FSL_SUPPORT_PREFIX) ||
-           last_part_is(tensor->name, "num_batches_tracked") || tensor == s->head[FSL_ROLE_WEIGHT] ||
-           tensor == s->head[FSL_ROLE_BIAS];
+           last_part_is(tensor->name, "num_batches_tracked") || last_part_is(tensor->name, "mask_token") ||
+           tensor == s->head[FSL_ROLE_WEIGHT] || tensor == s->head[FSL_ROLE_BIAS];
 }
 
 /* As opposed to an optimiser's state, or whatever else a checkpoint holds. */
@@ -94,6 +100,16 @@ static bool is_spatial_convolution(const fsl_stored_tensor *tensor)
     return tensor->shape.rank == 4 && (tensor->shape.sizes[2] > 1 || tensor->shape.sizes[3] > 1);
 }
 
+/* What a transformer may have beside its blocks: tokens, such as registers, and a LayerNorm before the first.
+ * `inside` is the tensor's name after its module's. */
+static bool is_among_tokens(const survey *s, const fsl_stored_tensor *tensor, const char *inside)
+{
+    const fsl_stored_shape *shape = &tensor->shape;
+    if (!s->has_tokens || !shape->rank || shape->sizes[shape->rank - 1] != (size_t)s->graph->feature_width)
+        return false;
+    return *inside ? shape->rank == 1 && strcmp(inside, ".weight") == 0 : shape->rank > 2;
+}
+
 static bool names_layer(const fsl_graph *graph, const char *module, size_t length)
 {
     for (int i = 0; i < graph->layer_count; i++)
@@ -103,7 +119,8 @@ static bool names_layer(const fsl_graph *graph, const char *module, size_t lengt
 }
 
 /* Takes the tensors of one module below the prefix, such as layer1 or classifier, and gives their end. A
- * module that the graph lacks is a head, unless it has a convolution that looks at several pixels. */
+ * module that the graph lacks is a head, unless it has a convolution that looks at several pixels, or works
+ * among a transformer's tokens. */
 static size_t survey_module(fsl_leftovers *out, const survey *s, size_t first)
 {
     const fsl_stored_tensor *items = s->tensors->items;
@@ -114,8 +131,9 @@ static size_t survey_module(fsl_leftovers *out, const survey *s, size_t first)
     size_t end = first;
     for (; end < s->tensors->count; end++) {
         if (strncmp(items[end].name, items[first].name, prefix_length + length + 1) != 0) break;
-        in_backbone |=
-            s->is_parameter[end] || (is_spatial_convolution(&items[end]) && is_in_same_dict(s, &items[end]));
+        bool is_no_head = is_spatial_convolution(&items[end]) ||
+                          is_among_tokens(s, &items[end], items[end].name + prefix_length + length);
+        in_backbone |= s->is_parameter[end] || (is_no_head && is_in_same_dict(s, &items[end]));
     }
     for (size_t i = first; i < end; i++) {
         if (s->is_parameter[i] || is_optional(s, &items[i])) continue;
@@ -134,10 +152,14 @@ fsl_leftovers fsl_placement_leftovers(const fsl_placement *at, const fsl_tensor_
     survey s = {.at = at, .tensors = &file->tensors, .graph = graph};
     fsl_placement_head(s.head, at, file);
     for (const fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++) {
-        const fsl_stored_tensor *tensor = p->layer == FSL_NONE ? NULL : fsl_placement_find(at, file, p->name);
-        if (!tensor) continue;
-        s.is_parameter[tensor - file->tensors.items] = true;
-        s.any_parameter = tensor;
+        if (p->layer == FSL_NONE) continue;
+        s.has_tokens |= p->rank == 3;
+        fsl_parameter_source source = fsl_placement_find(at, file, p->name);
+        for (int part = 0; part < source.count; part++) {
+            if (!source.parts[part]) continue;
+            s.is_parameter[source.parts[part] - file->tensors.items] = true;
+            s.any_parameter = source.parts[part];
+        }
     }
     for (size_t i = 0; i < file->tensors.count;) {
         const fsl_stored_tensor *tensor = &file->tensors.items[i];
@@ -167,8 +189,8 @@ static bool next_candidate(candidates *c)
         if (!c->at.naming->spell(&wanted, c->parameter)) continue;
         while (c->tensor < c->file->tensors.count) {
             const char *name = c->file->tensors.items[c->tensor++].name;
-            if (!last_part_is(name, wanted.text)) continue;
-            size_t length = strlen(name) - strlen(wanted.text);
+            if (!last_part_is(name, wanted.parts[0])) continue;
+            size_t length = strlen(name) - strlen(wanted.parts[0]);
             if (length >= sizeof c->at.prefix) continue;
             if (c->stated && !fsl_prefix_answers_to(name, length, c->stated)) continue;
             snprintf(c->at.prefix, sizeof c->at.prefix, "%.*s", (int)length, name);
@@ -189,10 +211,11 @@ static int backbone_parameters(const fsl_graph *graph)
 
 static bool holds_backbone(const fsl_placement *at, const fsl_tensor_file *file, const fsl_graph *graph)
 {
-    for (int i = 0; i < graph->parameter_count && graph->parameters[i].layer != FSL_NONE; i++)
-        if (!fsl_parameter_fits(&graph->parameters[i],
-                                fsl_placement_find(at, file, graph->parameters[i].name)))
+    for (int i = 0; i < graph->parameter_count && graph->parameters[i].layer != FSL_NONE; i++) {
+        fsl_parameter_source source = fsl_placement_find(at, file, graph->parameters[i].name);
+        if (fsl_parameter_source_fit(&source, file, graph, &graph->parameters[i]) == FSL_SOURCE_UNFIT)
             return false;
+    }
     return true;
 }
 
@@ -200,8 +223,8 @@ static bool same_tensors(const fsl_placement *a, const fsl_placement *b, const f
                          const fsl_graph *graph)
 {
     for (int i = 0; i < graph->parameter_count && graph->parameters[i].layer != FSL_NONE; i++) {
-        const fsl_stored_tensor *in_a = fsl_placement_find(a, file, graph->parameters[i].name);
-        const fsl_stored_tensor *in_b = fsl_placement_find(b, file, graph->parameters[i].name);
+        const fsl_stored_tensor *in_a = fsl_placement_find(a, file, graph->parameters[i].name).parts[0];
+        const fsl_stored_tensor *in_b = fsl_placement_find(b, file, graph->parameters[i].name).parts[0];
         if (in_a->storage != in_b->storage || in_a->offset != in_b->offset) return false;
     }
     return true;
@@ -244,7 +267,7 @@ fsl_placement fsl_placement_nearest(const fsl_tensor_file *file, const fsl_graph
         for (int tried = 0; tried < MOST_NEAR_MISSES && next_candidate(&c); tried++) {
             int found = 0;
             for (int i = 0; i < count; i++)
-                found += fsl_placement_find(&c.at, file, graph->parameters[i].name) != NULL;
+                found += fsl_placement_find(&c.at, file, graph->parameters[i].name).parts[0] != NULL;
             if (found <= most) continue;
             most = found;
             nearest = c.at;

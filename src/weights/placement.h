@@ -3,16 +3,16 @@
 #define FSL_WEIGHTS_PLACEMENT_H
 
 #include "store/tensor_file.h"
-#include "weights/namings.h"
+#include "weights/parameter_source.h"
 
 typedef struct {
     const fsl_naming *naming;
     char prefix[FSL_STORE_MAX_NAME_BYTES + 1]; /* "", or with a dot at its end */
 } fsl_placement;
 
-/* The tensor of one of the backbone's parameters, or NULL. */
-const fsl_stored_tensor *fsl_placement_find(const fsl_placement *at, const fsl_tensor_file *file,
-                                            const char *parameter);
+/* The tensors of one of the backbone's parameters. */
+fsl_parameter_source fsl_placement_find(const fsl_placement *at, const fsl_tensor_file *file,
+                                        const char *parameter);
 
 /* The weight and bias of the linear head that goes with it, by role; both NULL if there is none. */
 void fsl_placement_head(const fsl_stored_tensor *out[2], const fsl_placement *at,

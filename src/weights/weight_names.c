@@ -1,18 +1,22 @@
 #include "weights/weight_names.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"
-#include "weights/parameter_io.h"
 
-static void compare_parameter(fsl_key_list *missing, fsl_key_list *misshapen, const fsl_stored_tensor *tensor,
-                              const fsl_parameter *parameter)
+static void compare_parameter(fsl_key_list *missing, fsl_key_list *misshapen,
+                              const fsl_parameter_source *source, const fsl_parameter *parameter)
 {
-    if (!tensor) {
-        fsl_key_list_add(missing, parameter->name, "");
-    } else if (!fsl_parameter_fits(parameter, tensor)) {
-        fsl_stored_shape shape = fsl_parameter_shape(parameter);
+    fsl_stored_shape shape = fsl_parameter_part_shape(parameter, source->count);
+    for (int part = 0; part < source->count; part++) {
+        const fsl_stored_tensor *tensor = source->parts[part];
+        if (!tensor) {
+            fsl_key_list_add(missing, parameter->name, "");
+            return;
+        }
+        if (tensor->type != FSL_STORED_OTHER && fsl_stored_shapes_equal(&shape, &tensor->shape)) continue;
         char detail[128];
         snprintf(detail, sizeof detail, " (%.40s%s, not %.40s)",
                  fsl_stored_shape_describe(&tensor->shape).text,
@@ -22,16 +26,41 @@ static void compare_parameter(fsl_key_list *missing, fsl_key_list *misshapen, co
     }
 }
 
-static bool builtin_fits(const fsl_tensor_file *file, const char *model, int channels, const char *prefix)
+bool fsl_builtin_fits(const fsl_tensor_file *file, const char *model, int channels, const char *prefix)
 {
-    /* No built-in backbone's parameters depend on the image's size. */
+    /* Every built-in model takes this size, and position embeddings fit at any. */
     fsl_graph_options options = {.input = {224, 224, channels}};
     fsl_graph *graph;
-    fsl_error ignored; /* this is only advice */
+    fsl_error ignored; /* whoever goes on to load the weights gets the error */
     if (!fsl_graph_load(&graph, model, &options, &ignored)) return false;
     bool fits = fsl_placements_fitting(file, graph, prefix).count;
     fsl_graph_free(graph);
     return fits;
+}
+
+const char *fsl_only_builtin_fitting(const fsl_tensor_file *file, int channels, const char *prefix)
+{
+    const char *fitting = NULL;
+    for (size_t i = 0; fsl_builtin_model_name(i); i++) {
+        if (!fsl_builtin_fits(file, fsl_builtin_model_name(i), channels, prefix)) continue;
+        if (fitting) return NULL;
+        fitting = fsl_builtin_model_name(i);
+    }
+    return fitting;
+}
+
+static bool has_tensor(const fsl_tensor_file *file, const char *pattern)
+{
+    for (size_t i = 0; i < file->tensors.count; i++)
+        if (fnmatch(pattern, file->tensors.items[i].name, 0) == 0) return true;
+    return false;
+}
+
+fsl_vit_names fsl_plain_vit_names(const fsl_tensor_file *file)
+{
+    if (has_tensor(file, "*.layernorm_before.weight")) return FSL_VIT_OF_TRANSFORMERS;
+    bool is_plain = has_tensor(file, "*blocks.0.attn.qkv.weight") && !has_tensor(file, "*.ls1.gamma");
+    return is_plain ? FSL_VIT_OF_TIMM : FSL_NO_PLAIN_VIT;
 }
 
 static void append_advice(fsl_error *err, const fsl_tensor_file *file, int channels, const char *prefix)
@@ -39,11 +68,11 @@ static void append_advice(fsl_error *err, const fsl_tensor_file *file, int chann
     for (size_t i = 0; fsl_builtin_model_name(i); i++) {
         const char *model = fsl_builtin_model_name(i);
         int other_channels = channels == 1 ? 3 : 1;
-        if (builtin_fits(file, model, channels, prefix)) {
+        if (fsl_builtin_fits(file, model, channels, prefix)) {
             fsl_error_append(err, "; they fit %s, so set model.name=%s", model, model);
             return;
         }
-        if (builtin_fits(file, model, other_channels, prefix)) {
+        if (fsl_builtin_fits(file, model, other_channels, prefix)) {
             fsl_error_append(err, "; they fit model.name=%s with data.channels=%d, so set those", model,
                              other_channels);
             return;
@@ -62,9 +91,12 @@ static bool explain_mismatch(const fsl_tensor_file *file, const fsl_graph *graph
 {
     fsl_placement nearest = fsl_placement_nearest(file, graph, prefix);
     fsl_key_list missing = {0}, misshapen = {0};
-    for (const fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++)
-        if (p->layer != FSL_NONE)
-            compare_parameter(&missing, &misshapen, fsl_placement_find(&nearest, file, p->name), p);
+    for (const fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++) {
+        if (p->layer == FSL_NONE) continue;
+        fsl_parameter_source source = fsl_placement_find(&nearest, file, p->name);
+        if (fsl_parameter_source_fit(&source, file, graph, p) == FSL_SOURCE_UNFIT)
+            compare_parameter(&missing, &misshapen, &source, p);
+    }
     fsl_leftovers leftovers = fsl_placement_leftovers(&nearest, file, graph);
     fsl_error_set(err, FSL_BAD_INPUT, "%s: these are not the weights of %s", file->path, graph->name);
     append_keys(err, &missing, "missing");

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "graph/head.h"
 #include "store/name_list.h"
+#include "store/shards.h"
 #include "weights/parameter_io.h"
 #include "weights/weight_names.h"
 
@@ -34,6 +35,7 @@ bool fsl_weights_describe(fsl_safetensors_writer *writer, const fsl_graph *graph
            fsl_safetensors_set(writer, MODEL_TEXT_KEY, graph->source, err) &&
            fsl_safetensors_set(writer, SETTINGS_KEY, notes->settings, err) &&
            fsl_safetensors_set(writer, HEAD_KEY, graph->head->name, err) &&
+           fsl_describe_patch_grid(writer, graph, err) &&
            (!graph->classes || describe_classes(writer, notes->class_names, graph->classes, err));
 }
 
@@ -65,7 +67,9 @@ bool fsl_weights_open_at(fsl_weights **out, const char *path, const char *prefix
 {
     *out = NULL;
     fsl_weights *weights = fsl_calloc(1, sizeof *weights, err);
-    if (!weights || !fsl_tensor_file_open(&weights->file, path, err)) goto fail;
+    if (!weights) return false;
+    if (!(fsl_is_shard_index(path) ? fsl_shards_open : fsl_tensor_file_open)(&weights->file, path, err))
+        goto fail;
     if (prefix && !(weights->prefix = fsl_strdup(prefix, err))) goto fail;
     const fsl_stored_tensor *head = fsl_weight_names_guess_head(weights->file, prefix);
     if (head && head->shape.sizes[0] <= FSL_MAX_TENSOR_ELEMENTS) weights->classes = (int)head->shape.sizes[0];
@@ -127,6 +131,30 @@ static void warn_of_the_rest(const fsl_name_match *match, const fsl_tensor_file 
                  leftovers.unused.text);
 }
 
+static bool read_parameter(float *to, const fsl_weights *weights, const fsl_placement *at,
+                           const fsl_graph *graph, int index, fsl_error *err)
+{
+    fsl_parameter_source source = fsl_placement_find(at, weights->file, graph->parameters[index].name);
+    return fsl_parameter_source_read(to, &source, weights->file, graph, &graph->parameters[index], err);
+}
+
+static bool load_parameter(fsl_network *net, int index, const fsl_weights *weights, const fsl_placement *at,
+                           fsl_error *err)
+{
+    const fsl_graph *graph = fsl_network_graph(net);
+    const fsl_parameter *parameter = &graph->parameters[index];
+    fsl_parameter_source source = fsl_placement_find(at, weights->file, parameter->name);
+    if (fsl_parameter_source_fit(&source, weights->file, graph, parameter) == FSL_SOURCE_IN_COLOUR)
+        fsl_note("%s: the three colours of '%s' are summed for data.channels=1. Their average data.mean and "
+                 "data.std suit that best: 0.449 and 0.226 for ImageNet's",
+                 weights->file->path, source.parts[0]->name);
+    float *values = fsl_calloc(parameter->count, sizeof *values, err);
+    bool ok = values && read_parameter(values, weights, at, graph, index, err);
+    if (ok) ok = fsl_network_write(net, index, FSL_SLOT_VALUE, values, err);
+    free(values);
+    return ok;
+}
+
 bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_classifier, fsl_error *err)
 {
     const fsl_graph *graph = fsl_network_graph(net);
@@ -141,10 +169,9 @@ bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_cl
         const fsl_parameter *parameter = &graph->parameters[i];
         bool in_backbone = parameter->layer != FSL_NONE;
         if (!in_backbone && !with_classifier) continue;
-        const fsl_stored_tensor *tensor = in_backbone
-                                              ? fsl_placement_find(&match.at, weights->file, parameter->name)
-                                              : head[parameter->role];
-        ok = fsl_parameter_load(net, i, FSL_SLOT_VALUE, weights->file, tensor, err);
+        ok = in_backbone
+                 ? load_parameter(net, i, weights, &match.at, err)
+                 : fsl_parameter_load(net, i, FSL_SLOT_VALUE, weights->file, head[parameter->role], err);
     }
     return ok;
 }
@@ -158,10 +185,27 @@ bool fsl_weights_checksum(uint64_t *out, const fsl_weights *weights, const fsl_g
     for (int i = 0; ok && i < graph->parameter_count; i++) {
         const fsl_parameter *parameter = &graph->parameters[i];
         if (parameter->layer == FSL_NONE) continue;
-        ok = fsl_tensor_file_read(weights->file, values,
-                                  fsl_placement_find(&match.at, weights->file, parameter->name), err);
+        ok = read_parameter(values, weights, &match.at, graph, i, err);
         *out = fsl_hash_bytes(*out, values, parameter->count * sizeof *values);
     }
+    free(values);
+    return ok;
+}
+
+/* This holds two copies of the parameter for a moment. */
+static bool blend_parameter(fsl_network *net, int index, const fsl_weights *weights, const fsl_placement *at,
+                            double share, fsl_error *err)
+{
+    const fsl_graph *graph = fsl_network_graph(net);
+    size_t count = graph->parameters[index].count;
+    float *values = fsl_calloc(2 * count, sizeof *values, err);
+    if (!values) return false;
+    float *target = values + count;
+    bool ok = read_parameter(target, weights, at, graph, index, err);
+    if (ok) ok = fsl_network_read(net, index, FSL_SLOT_VALUE, values, err);
+    for (size_t i = 0; ok && i < count; i++)
+        values[i] = (float)(values[i] + share * ((double)target[i] - values[i]));
+    if (ok) ok = fsl_network_write(net, index, FSL_SLOT_VALUE, values, err);
     free(values);
     return ok;
 }
@@ -171,11 +215,8 @@ bool fsl_weights_blend(const fsl_weights *weights, fsl_network *net, double shar
     const fsl_graph *graph = fsl_network_graph(net);
     fsl_name_match match;
     bool ok = fsl_weight_names_match(&match, weights->file, graph, weights->prefix, err);
-    for (int i = 0; ok && i < graph->parameter_count; i++) {
-        const fsl_parameter *parameter = &graph->parameters[i];
-        if (parameter->layer == FSL_NONE) continue;
-        const fsl_stored_tensor *tensor = fsl_placement_find(&match.at, weights->file, parameter->name);
-        ok = fsl_parameter_blend(net, i, weights->file, tensor, share, err);
-    }
+    for (int i = 0; ok && i < graph->parameter_count; i++)
+        if (graph->parameters[i].layer != FSL_NONE)
+            ok = blend_parameter(net, i, weights, &match.at, share, err);
     return ok;
 }
