@@ -100,7 +100,7 @@ static bool sum_floats(fsl_backend *be, float *values, size_t count, fsl_error *
 static bool sum_accumulators(fsl_backend *be, void *sums, int channels, fsl_error *err)
 {
     fsl_sum_rows total = fsl_sum_rows_of(sums, channels, 0);
-    for (int thread = 1; thread < fsl_host_threads(be); thread++) {
+    for (int thread = 1; thread < fsl_sum_parts(be, channels); thread++) {
         fsl_sum_rows part = fsl_sum_rows_of(sums, channels, thread);
         for (int c = 0; c < channels; c++) {
             total.first[c] += part.first[c];
@@ -124,7 +124,8 @@ static void close_backend(fsl_backend *be)
 
 static size_t sums_bytes(const fsl_costs *self, int channels)
 {
-    return 2 * fsl_sum_row_length(channels) * sizeof(double) * fsl_host_threads((const fsl_backend *)self);
+    int parts = fsl_sum_parts((const fsl_backend *)self, channels);
+    return 2 * fsl_sum_row_length(channels) * sizeof(double) * parts;
 }
 
 void fsl_host_backend_init(fsl_host_backend *host, int threads)

@@ -25,6 +25,13 @@ typedef struct {
     double *first, *second;
 } fsl_sum_rows;
 
+/* But one that is wider than any convolution, as a position embedding's is, would then take megabytes for
+ * each thread. It has two rows in all, and the threads share out its channels. */
+static inline int fsl_sum_parts(const fsl_backend *be, int channels)
+{
+    return channels > 1 << 16 ? 1 : fsl_host_threads(be);
+}
+
 static inline size_t fsl_sum_row_length(int channels)
 {
     return fsl_round_up((size_t)channels, 16);

@@ -188,7 +188,7 @@ typedef struct {
 
 /* An image of `qkv` is [tokens][3][heads][head_width], and one of `y` or `grad` is
  * [tokens][heads][head_width]. attention: for each head, y = softmax(q k^T / sqrt(head_width)) v.
- * attention_grad: `qkv_grad` from `grad`, `qkv` and the `y` that attention gave; it finds the scores again.
+ * attention_grad: `qkv_grad` from `grad` and `qkv`; it finds the scores again, and does not read `y`.
  * A device may round the scores, and what it derives from them, to the problem's precision. An image's bits
  * depend on the others in the call only where fsl_costs.bits_depend_on_call_size. */
 typedef struct {

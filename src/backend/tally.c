@@ -77,6 +77,13 @@ TALLY(max_pool_grad,
       bytes_of(a->grad, pool_output(a)) + bytes_of(a->x, pool_input(a)) + bytes_of(a->out, pool_input(a)))
 TALLY(average_pool, bytes_of(a->in, a->extent) + bytes_of(a->out, one_pixel(a->extent)))
 TALLY(average_pool_grad, bytes_of(a->in, one_pixel(a->extent)) + bytes_of(a->out, a->extent))
+TALLY(layer_norm, bytes_of(a->x, a->extent) + bytes_of(a->out, a->extent))
+TALLY(layer_norm_grad,
+      bytes_of(a->x, a->extent) + bytes_of(a->grad, a->extent) + bytes_of(a->other_grad, a->extent) +
+      bytes_of(a->out, a->extent))
+TALLY(add_layer_norm_sums, bytes_of(a->x, a->extent) + bytes_of(a->grad, a->extent))
+TALLY(gelu, bytes_of(a->x, a->extent) + bytes_of(a->out, a->extent))
+TALLY(gelu_grad, bytes_of(a->x, a->extent) + bytes_of(a->grad, a->extent) + bytes_of(a->out, a->extent))
 TALLY(conv_prepare, 0)
 TALLY(conv_finish, 0)
 TALLY(conv_run, 0)
@@ -84,6 +91,7 @@ TALLY(proto_logits, episode_bytes(a))
 TALLY(proto_grad, episode_bytes(a) + floats(a->ways * a->shots + a->queries, a->width))
 TALLY(cross_entropy, 2 * floats(a->rows, a->classes))
 TALLY(unscale_gradients, floats(2, a->count))
+TALLY(clip_gradients, floats(3, a->count)) /* it reads them once for their norm, and again to scale them */
 TALLY(fold_gradient, floats(2 + 2 * fsl_optimizer_slots(a->optimizer.kind), a->count))
 TALLY(update_weights, floats(2 + fsl_optimizer_slots(a->optimizer.kind), a->count))
 /* clang-format on */
@@ -91,7 +99,9 @@ TALLY(update_weights, floats(2 + fsl_optimizer_slots(a->optimizer.kind), a->coun
 static bool copy(fsl_backend *be, const fsl_unary_args *a, fsl_error *err)
 {
     (void)err;
-    size_t bytes = bytes_of(a->in, a->extent) + bytes_of(a->out, a->extent);
+    fsl_extent read = a->extent;
+    if (a->in.stride == 0) read.images = 1;
+    size_t bytes = bytes_of(a->in, read) + bytes_of(a->out, a->extent);
     ((fsl_tally *)be)->copied_bytes += bytes;
     return count(be, bytes);
 }
@@ -101,6 +111,29 @@ static bool matmul(fsl_backend *be, const fsl_matmul_args *a, fsl_error *err)
     (void)err;
     ((fsl_tally *)be)->matmul_multiply_adds += (double)a->rows * a->columns * a->inner;
     return count(be, floats(a->rows, a->inner) + floats(a->inner, a->columns) + floats(a->rows, a->columns));
+}
+
+/* `parts` counts the operands in units of y, which is a third of qkv. */
+static bool count_attention(fsl_backend *be, const fsl_attention_args *a, int products, size_t parts)
+{
+    const fsl_attention_problem *p = &a->problem;
+    fsl_extent part = {p->images, p->tokens, p->heads * p->head_width};
+    ((fsl_tally *)be)->matmul_multiply_adds +=
+        (double)products * p->images * p->tokens * p->tokens * part.channels;
+    return count(be, parts * bytes_of(a->qkv, part));
+}
+
+static bool attention(fsl_backend *be, const fsl_attention_args *a, fsl_error *err)
+{
+    (void)err;
+    return count_attention(be, a, 2, 3 + 1);
+}
+
+/* Its products are the scores again, and the gradients of the weights, q, k and v. */
+static bool attention_grad(fsl_backend *be, const fsl_attention_args *a, fsl_error *err)
+{
+    (void)err;
+    return count_attention(be, a, 5, 3 + 1 + 3);
 }
 
 static bool conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)

@@ -8,7 +8,7 @@
 typedef struct {
     fsl_backend backend;
     int64_t calls;
-    double matmul_multiply_adds;
+    double matmul_multiply_adds; /* attention's too */
 
     /* Each operand once, whether read or written. Convolutions are left out, and so are the vectors of one
      * number a channel or a row that go with larger operands. */

@@ -9,6 +9,7 @@ add_library(fsl_selftest STATIC
   probe.c
   selftest.c
   step_check.c
+  token_cases.c
   trial.c
 )
 target_link_libraries(fsl_selftest PUBLIC fsl_runtime)

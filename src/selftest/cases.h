@@ -21,8 +21,10 @@ typedef struct {
 } fsl_check;
 
 /* Each ends with a zeroed row. The last of a check's `shapes` is the largest of them. */
-extern const fsl_check fsl_layer_checks[], fsl_norm_checks[];
-extern const fsl_check fsl_head_checks[];       /* of kernels that see only float32 */
+extern const fsl_check fsl_layer_checks[], fsl_norm_checks[], fsl_token_checks[];
+extern const fsl_check
+    fsl_attention_checks[];               /* whose products may round their operands, as convolutions do */
+extern const fsl_check fsl_head_checks[]; /* of kernels that see only float32 */
 extern const fsl_check fsl_loss_scale_checks[]; /* of kernels that only float16 needs */
 
 /* It is run for each algorithm. */

@@ -87,10 +87,11 @@ static bool try_case(checker *self, fsl_check_result *result, const fsl_check *c
     return true;
 }
 
-static bool run_checks(checker *self, const fsl_check *checks)
+static bool run_checks_within(checker *self, const fsl_check *checks,
+                              double (*tolerance)(const fsl_check_options *options, const fsl_check *check))
 {
     for (const fsl_check *check = checks; check->name; check++) {
-        fsl_check_result result = {.tolerance = check->tolerance, .passed = true};
+        fsl_check_result result = {.tolerance = tolerance(self->options, check), .passed = true};
         fsl_check_name(&result, self->options, "%s", check->name);
         if (!fsl_check_is_wanted(self->options, result.name)) continue;
         for (int shape = 0; shape < shape_count(self, check); shape++)
@@ -101,6 +102,17 @@ static bool run_checks(checker *self, const fsl_check *checks)
         fsl_check_record(self->summary, self->options, &result);
     }
     return true;
+}
+
+static double own_tolerance(const fsl_check_options *options, const fsl_check *check)
+{
+    (void)options;
+    return check->tolerance;
+}
+
+static bool run_checks(checker *self, const fsl_check *checks)
+{
+    return run_checks_within(self, checks, own_tolerance);
 }
 
 static double conv_tolerance(const fsl_check_options *options, const fsl_check *check)
@@ -181,7 +193,9 @@ bool fsl_check_backend(fsl_check_summary *out, fsl_backend *be, const fsl_check_
                     {.be = be, .err = err, .precision = precision},
                     {.be = reference, .err = err, .precision = precision}};
     bool ok = run_checks(&self, fsl_layer_checks) && run_checks(&self, fsl_norm_checks) &&
-              run_conv_checks(&self) && (precision != FSL_FLOAT32 || run_checks(&self, fsl_head_checks)) &&
+              run_checks(&self, fsl_token_checks) &&
+              run_checks_within(&self, fsl_attention_checks, conv_tolerance) && run_conv_checks(&self) &&
+              (precision != FSL_FLOAT32 || run_checks(&self, fsl_head_checks)) &&
               (!fsl_precision_definition(precision)->scales_loss || run_checks(&self, fsl_loss_scale_checks));
     fsl_trial_release(&self.tested);
     fsl_trial_release(&self.reference);

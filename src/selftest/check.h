@@ -5,6 +5,7 @@
  * Most compute in float32 in every precision, and are allowed 2e-6 to 5e-5. Statistics whose mean is 1,000
  * deviations from 0 get 1e-3, as the mean takes three of float32's digits. Convolutions get 1e-4, as
  * Winograd's and FFT's transforms lose digits, and more where operands are rounded (conv_tolerance).
+ * Attention gets the same allowance for that rounding.
  *
  * Two float32 results that agree can round to neighbouring 16-bit values, so neighbours count as equal. Three
  * checks close the gaps that this leaves: values may not lean to one side of the reference's, a fused

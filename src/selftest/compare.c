@@ -111,7 +111,12 @@ static void compare_result(fsl_check_result *result, side got, side wanted)
         fail(result, got, isinf(error) ? "is not finite, is unwritten, or should be 0" : how);
     }
     if (rounded && leans_to_one_side(got, wanted)) fail(result, got, "is not rounded to the nearest value");
-    if (buffer->twin < 0) return;
+}
+
+static void compare_twins(fsl_check_result *result, side got)
+{
+    const fsl_trial_buffer *buffer = got.buffer;
+    int together = buffer->role == FSL_ROLE_ROWS ? 1 : buffer->images;
     side twin = {got.trial, &got.trial->buffers[buffer->twin]};
     for (int n = 0; n < buffer->images; n += together)
         if (relative_error(got, twin, n, together, false) > buffer->twin_tolerance)
@@ -131,5 +136,6 @@ void fsl_trial_compare(fsl_check_result *result, const fsl_trial *tested, const 
         } else if (got.buffer->role != FSL_ROLE_OPAQUE) {
             compare_result(result, got, wanted);
         }
+        if (got.buffer->twin >= 0) compare_twins(result, got);
     }
 }

@@ -69,6 +69,7 @@ typedef struct {
     fsl_trial_values logits;
     float label_smoothing;
     bool has_nan;
+    int rows_elsewhere;
 } loss_form;
 
 static const loss_form loss_forms[] = {
@@ -77,6 +78,7 @@ static const loss_form loss_forms[] = {
     {.logits = {.low = 195, .high = 200}},            /* too large to exponentiate */
     {.logits = {.low = -3, .high = 3}, .has_nan = true},
     {.logits = {.low = -2, .high = 5}, .label_smoothing = 0.2F},
+    {.logits = {.low = -3, .high = 3}, .rows_elsewhere = 7},
 };
 
 enum { SCORE_FIELDS = sizeof(fsl_score) / sizeof(float) };
@@ -87,6 +89,7 @@ static void play_loss(fsl_trial *trial, const fsl_case *a_case, const float *los
     fsl_cross_entropy_args args = losses[a_case->shape];
     args.label_smoothing = form.label_smoothing;
     args.loss_scale = loss_scale;
+    args.rows_elsewhere = form.rows_elsewhere;
     fsl_trial_label(trial, "%d rows of %d classes, form %d", args.rows, args.classes, a_case->form);
     int32_t labels[MOST_ROWS];
     for (int row = 0; row < args.rows; row++)
@@ -140,6 +143,23 @@ static void play_unscale(fsl_trial *trial, const void *spec)
     FSL_TRIAL_CALL(trial, unscale_gradients, &args);
 }
 
+enum { OVER_THE_NORM, UNDER_THE_NORM, SQUARES_OVERFLOW_FLOAT32, NORM_IS_NAN, CLIP_FORMS };
+
+static void play_clip(fsl_trial *trial, const void *spec)
+{
+    const fsl_case *a_case = spec;
+    fsl_clip_args args = {.count = weight_counts[a_case->shape],
+                          .max_norm = a_case->form == UNDER_THE_NORM ? 1000 : 0.01F};
+    fsl_trial_label(trial, "%d gradients, form %d", (int)args.count, a_case->form);
+    float size = a_case->form == SQUARES_OVERFLOW_FLOAT32 ? 1e25F : 1;
+    fsl_images gradients = fsl_trial_float_input(trial, "gradients", 1, args.count, FSL_BETWEEN(-size, size));
+    args.gradients = fsl_trial_overwritten(trial, gradients).data;
+    trial->expects_nan = a_case->form == NORM_IS_NAN;
+    if (trial->expects_nan) fsl_trial_poke(trial, args.gradients, args.count - 1, 1, NAN);
+    args.workspace = fsl_trial_opaque(trial, "workspace", FSL_CLIP_WORKSPACE_BYTES);
+    FSL_TRIAL_CALL(trial, clip_gradients, &args);
+}
+
 static const fsl_optimizer optimizers[] = {
     {.kind = FSL_OPTIMIZER_SGD, .lr = 0.5, .momentum = 0.9, .weight_decay = 0.1},
     {.kind = FSL_OPTIMIZER_SGD, .lr = 0.5},
@@ -181,6 +201,7 @@ const fsl_check fsl_head_checks[] = {
     {"matmul", play_matmul, FSL_COUNT(products), 4, 1e-5, 0},
     {"prototypes", play_prototypes, FSL_COUNT(episodes), 2 * DISTANCES, 1e-5, 0},
     {"cross_entropy", play_cross_entropy, FSL_COUNT(losses), FSL_COUNT(loss_forms), 5e-5, 0},
+    {"clip_gradients", play_clip, FSL_COUNT(weight_counts), CLIP_FORMS, 2e-6, 0},
     {"optimizer", play_optimizer, FSL_COUNT(weight_counts), FSL_COUNT(optimizers), 1e-5, 0},
     {0},
 };

@@ -14,7 +14,7 @@ typedef enum {
     FSL_ROLE_INPUT,  /* must not change */
     FSL_ROLE_RESULT, /* is compared on the scale of its largest value */
     FSL_ROLE_ROWS,   /* a result whose images each have a scale of their own */
-    FSL_ROLE_OPAQUE, /* belongs to the back end, and is not compared */
+    FSL_ROLE_OPAQUE, /* belongs to the back end, and is compared only with a twin */
 } fsl_trial_role;
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
 #include "backend/host.h"
+#include "backend/reference/loops.h"
 #include "base/alloc.h"
 
 typedef struct {
@@ -91,6 +92,7 @@ bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *er
     use_kernels(be, isa, with_bfloat16);
     be->costs.runs_precision[FSL_BFLOAT16] = true;
     be->costs.conv = conv_cost;
+    be->costs.attention = fsl_reference_attention_cost;
     be->costs.stream_seconds = stream_seconds;
     snprintf(be->name, sizeof be->name, "cpu");
     snprintf(be->description, sizeof be->description, "CPU, %s%s, %d thread%s", fsl_isa_name(isa),

@@ -88,7 +88,7 @@ template <typename V> KERNEL(four_blocks) copy(fsl_unary_args args, tiling tiles
 {
     cursor at(tiles);
     for_each_row<four_blocks>(
-        at, [&](const cursor &row) { return row.read<V>(args.in); },
+        at, [&](const cursor &row) { return row.read_optional<V>(args.in); },
         [&](V values) { at.write(args.out, values); });
 }
 
@@ -159,7 +159,7 @@ bool fsl_cuda_unpack(fsl_backend *be, const fsl_unpack_args *args, fsl_error *er
 
 bool fsl_cuda_copy(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)
 {
-    if (args->out.precision == args->in.precision)
+    if (!args->in.data || args->out.precision == args->in.precision)
         return launch_per_pixel(be, "copy", err, EACH_VECTOR_TYPE(copy), *args, args->extent,
                                 {args->out, args->in});
     return launch_mixed(be, "convert", err, {convert<1>, convert<mixed_width>}, *args, args->extent);

@@ -87,6 +87,22 @@ bool fsl_cublas_use_workspace(fsl_gpu *gpu, void *workspace, size_t bytes, fsl_e
 void fsl_cublas_stop(fsl_gpu *gpu);
 bool fsl_cublas_version(int version[3], fsl_error *err);
 
+/* out[i] = factor * a[i] b[i] for `count` dense matrices, each as in fsl_matmul_args. Sums are in float32. */
+typedef struct {
+    int count, rows, columns, inner;
+    bool a_transposed, b_transposed;
+    const void *a, *b;
+    void *out;
+    float factor;
+    fsl_precision precision, out_precision; /* the latter is the former or float32 */
+    bool tf32;
+} fsl_cuda_products;
+
+bool fsl_cublas_multiply(fsl_gpu *gpu, const fsl_cuda_products *products, fsl_error *err);
+
+/* attention.cu */
+fsl_call_cost fsl_cuda_attention_cost(const fsl_costs *self, const fsl_attention_problem *problem);
+
 /* convolution.c */
 bool fsl_cuda_conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err);
 void fsl_cuda_free_convolutions(fsl_gpu *gpu);

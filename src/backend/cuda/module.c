@@ -53,6 +53,7 @@ static fsl_gpu *create_gpu(bool predicted, const fsl_cuda_options *options, fsl_
         .replays = options->cuda_graphs,
         .reserved_bytes = 4 * FSL_MIB, /* cuBLAS's workspace */
         .conv = fsl_cuda_conv_cost,
+        .attention = fsl_cuda_attention_cost,
         .sums_bytes = fsl_cuda_sums_bytes,
         .stream_seconds = stream_seconds,
     };

@@ -1,5 +1,5 @@
-/* SGD, Adam and AdamW, and undoing a loss scale. Factors that are the same for every weight are worked out on
- * the host, in double. */
+/* SGD, Adam and AdamW, undoing a loss scale, and clipping. Factors that are the same for every weight are
+ * worked out on the host, in double. */
 #include "backend/cuda/launch.cuh"
 
 namespace
@@ -20,6 +20,50 @@ template <int W> KERNEL(four_blocks) unscale_gradients(fsl_unscale_args args)
         store(args.gradients, at, grad);
     }
     if (!finite) args.score->overflowed = 1; /* all who write, write the same */
+}
+
+/* All threads call this, and all get the total. */
+__device__ double block_total(double own)
+{
+    __shared__ double parts[block_threads];
+    parts[threadIdx.x] = own;
+    for (unsigned half = block_threads / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half) parts[threadIdx.x] += parts[threadIdx.x + half];
+    }
+    __syncthreads(); /* the total is complete */
+    return parts[0];
+}
+
+/* Each block leaves its part in the workspace. */
+template <int W> KERNEL(four_blocks) sum_squares(fsl_clip_args args)
+{
+    double squares = 0;
+    for (int64_t at = first_item() * W; at < args.count; at += item_step() * W) {
+        floats<W> grad = load<floats<W>>(args.gradients, at);
+        for (int i = 0; i < W; i++) {
+            double value = grad[i];
+            squares += value * value;
+        }
+    }
+    squares = block_total(squares);
+    if (threadIdx.x == 0) static_cast<double *>(args.workspace)[blockIdx.x] = squares;
+}
+
+/* It has the grid of sum_squares, and each block adds up all the parts in the same order. */
+template <int W> KERNEL(four_blocks) scale_to_norm(fsl_clip_args args)
+{
+    double squares = 0;
+    for (unsigned part = threadIdx.x; part < gridDim.x; part += block_threads)
+        squares += static_cast<const double *>(args.workspace)[part];
+    float factor = static_cast<float>(args.max_norm / (sqrt(block_total(squares)) + 1e-6));
+    if (factor > 1) factor = 1; /* not fminf, which would hide a NaN */
+    for (int64_t at = first_item() * W; at < args.count; at += item_step() * W) {
+        floats<W> grad = load<floats<W>>(args.gradients, at);
+        for (int i = 0; i < W; i++)
+            grad[i] *= factor;
+        store(args.gradients, at, grad);
+    }
 }
 
 struct fold_factors {
@@ -88,6 +132,17 @@ bool fsl_cuda_unscale_gradients(fsl_backend *be, const fsl_unscale_args *args, f
     return launch(be, "unscale_gradients", err,
                   blocks_for(be, vectors ? args->count / float_width : args->count),
                   vectors ? unscale_gradients<float_width> : unscale_gradients<1>, *args);
+}
+
+bool fsl_cuda_clip_gradients(fsl_backend *be, const fsl_clip_args *args, fsl_error *err)
+{
+    constexpr unsigned most_parts = FSL_CLIP_WORKSPACE_BYTES / sizeof(double);
+    bool vectors = args->count % float_width == 0 && is_vector_aligned(args->gradients);
+    unsigned blocks = FSL_MIN(blocks_for(be, vectors ? args->count / float_width : args->count), most_parts);
+    return launch(be, "sum_squares", err, blocks, vectors ? sum_squares<float_width> : sum_squares<1>,
+                  *args) &&
+           launch(be, "scale_to_norm", err, blocks, vectors ? scale_to_norm<float_width> : scale_to_norm<1>,
+                  *args);
 }
 
 bool fsl_cuda_fold_gradient(fsl_backend *be, const fsl_optimizer_args *args, fsl_error *err)

@@ -1,8 +1,9 @@
-/* BatchNorm's sums over the batch, and its backward pass.
+/* The sums over the batch that BatchNorm and LayerNorm take, and BatchNorm's backward pass.
  *
  * An accumulator is double[slots][2][channels]. Each row of blocks adds into a slot of its own, and a
  * finishing kernel adds the slots in a fixed order. So a chunk takes one launch and no atomics, and the bits
  * never depend on the order in which blocks run. */
+#include "backend/cuda/rows.cuh"
 #include "backend/cuda/tiling.cuh"
 
 namespace
@@ -13,9 +14,6 @@ constexpr int block_channels = 64;
 /* A thread sums this many values in float before it adds them in double, which is slow on most cards. */
 constexpr int run_length = 32;
 
-constexpr int finish_lanes = 4;
-constexpr int finish_rows = block_threads / finish_lanes;
-
 struct pair {
     double first, second;
 };
@@ -24,6 +22,22 @@ struct pair {
 int slot_count(const fsl_backend *be, int channels)
 {
     return most_row_blocks(be, two_blocks, FSL_CEIL_DIV(channels, block_channels));
+}
+
+/* A finishing block has a row of threads for each of some slots. Wide accumulators have few. */
+__host__ __device__ int finish_rows(int slots)
+{
+    return FSL_MIN(slots, 64);
+}
+
+__host__ __device__ int finish_lanes(int slots)
+{
+    return block_threads / finish_rows(slots);
+}
+
+unsigned finish_blocks(const fsl_backend *be, int channels)
+{
+    return FSL_CEIL_DIV(channels, finish_lanes(slot_count(be, channels)));
 }
 
 __device__ int64_t slot_offset(int64_t slot, int channels, int channel)
@@ -67,17 +81,18 @@ template <int W> struct thread_sums {
 /* Adds up the slots. True for the one thread that then holds the totals of *channel. */
 __device__ bool total_of_slots(pair *total, int *channel, const void *sums, int slots, int channels)
 {
-    *channel = static_cast<int>(blockIdx.x * finish_lanes + threadIdx.x % finish_lanes);
+    *channel = static_cast<int>(blockIdx.x * finish_lanes(slots) + threadIdx.x % finish_lanes(slots));
     thread_sums<1> own;
     if (sums && *channel < channels)
-        for (int slot = static_cast<int>(threadIdx.x) / finish_lanes; slot < slots; slot += finish_rows) {
+        for (int slot = static_cast<int>(threadIdx.x) / finish_lanes(slots); slot < slots;
+             slot += finish_rows(slots)) {
             const double *values = static_cast<const double *>(sums) + slot_offset(slot, channels, *channel);
             own.first[0] += values[0];
             own.second[0] += values[channels];
         }
-    *total = {column_total(own.first, finish_lanes, finish_rows),
-              column_total(own.second, finish_lanes, finish_rows)};
-    return threadIdx.x < finish_lanes && *channel < channels;
+    *total = {column_total(own.first, finish_lanes(slots), finish_rows(slots)),
+              column_total(own.second, finish_lanes(slots), finish_rows(slots))};
+    return static_cast<int>(threadIdx.x) < finish_lanes(slots) && *channel < channels;
 }
 
 struct accumulator {
@@ -92,7 +107,8 @@ KERNEL(four_blocks) collapse_sums(accumulator args, int slots)
     int channel;
     bool holds_total = total_of_slots(&total, &channel, args.sums, slots, args.channels);
     if (channel >= args.channels) return;
-    for (int slot = static_cast<int>(threadIdx.x) / finish_lanes; slot < slots; slot += finish_rows) {
+    for (int slot = static_cast<int>(threadIdx.x) / finish_lanes(slots); slot < slots;
+         slot += finish_rows(slots)) {
         double *values = args.sums + slot_offset(slot, args.channels, channel);
         values[0] = holds_total && slot == 0 ? total.first : 0;
         values[args.channels] = holds_total && slot == 0 ? total.second : 0;
@@ -170,7 +186,7 @@ KERNEL(four_blocks) finish_moments(fsl_finish_moments_args args, int slots)
         args.coefficients[row * args.channels + channel] = static_cast<float>(rows[row]);
 }
 
-/* NULL for a bias, which has no coefficients. */
+/* NULL for a bias or a scale, which have no coefficients. */
 __device__ const float *coefficient_row(const fsl_norm_grad_args &args, int row)
 {
     return args.coefficients ? args.coefficients + row * args.extent.channels : nullptr;
@@ -243,6 +259,37 @@ template <typename V> KERNEL(two_blocks) add_norm_sums(fsl_norm_grad_args args, 
     own.add_to_slot(args.sums, tiles, coefficient_row(args, FSL_NORM_INV_STD));
 }
 
+/* Each block of channels finds its rows' statistics again, mostly from the cache. A block for whole rows
+ * would need a slot of its own, and there are too few to fill the card. */
+template <typename V> KERNEL(two_blocks) add_layer_norm_sums(fsl_layer_norm_args args, tiling tiles)
+{
+    constexpr int W = V::width;
+    fsl_extent extent = args.extent;
+    shared_row row({static_cast<int64_t>(extent.images) * extent.pixels, extent.channels, tiles.lanes},
+                   blockIdx.y, gridDim.y);
+    int channel = (static_cast<int>(blockIdx.x) * tiles.lanes + row.lane) * W;
+    thread_sums<W> own;
+    while (row.block_has_rows()) {
+        floats<W> grads = {};
+        floats<W> products = {};
+        for (int count = 0; count < run_length && row.block_has_rows(); count++, row.advance()) {
+            token<V> pixel(args, row);
+            if (!row.exists() || channel >= extent.channels) continue;
+            floats<W> grad = pixel.read(args.grad, channel);
+            floats<W> xhat = pixel.read_xhat(args.x, channel);
+            for (int i = 0; i < W; i++) {
+                grads[i] += grad[i];
+                products[i] += grad[i] * xhat[i];
+            }
+        }
+        for (int i = 0; i < W; i++) {
+            own.first[i] += grads[i];
+            own.second[i] += products[i];
+        }
+    }
+    own.add_to_slot(args.sums, tiles, nullptr);
+}
+
 KERNEL(four_blocks) finish_norm_sums(fsl_finish_norm_sums_args args, int slots)
 {
     pair total;
@@ -295,7 +342,7 @@ size_t fsl_cuda_sums_bytes(const fsl_costs *self, int channels)
 
 bool fsl_cuda_collapse_sums(fsl_backend *be, void *sums, int channels, fsl_error *err)
 {
-    return launch(be, "collapse_sums", err, FSL_CEIL_DIV(channels, finish_lanes), collapse_sums,
+    return launch(be, "collapse_sums", err, finish_blocks(be, channels), collapse_sums,
                   accumulator{static_cast<double *>(sums), channels}, slot_count(be, channels));
 }
 
@@ -306,8 +353,8 @@ bool fsl_cuda_add_moments(fsl_backend *be, const fsl_moments_args *args, fsl_err
 
 bool fsl_cuda_finish_moments(fsl_backend *be, const fsl_finish_moments_args *args, fsl_error *err)
 {
-    return launch(be, "finish_moments", err, FSL_CEIL_DIV(args->channels, finish_lanes), finish_moments,
-                  *args, slot_count(be, args->channels));
+    return launch(be, "finish_moments", err, finish_blocks(be, args->channels), finish_moments, *args,
+                  slot_count(be, args->channels));
 }
 
 bool fsl_cuda_add_norm_sums(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)
@@ -316,10 +363,21 @@ bool fsl_cuda_add_norm_sums(fsl_backend *be, const fsl_norm_grad_args *args, fsl
                        {args->grad, args->x});
 }
 
+bool fsl_cuda_add_layer_norm_sums(fsl_backend *be, const fsl_layer_norm_args *args, fsl_error *err)
+{
+    const tiled_kernels<fsl_layer_norm_args> kernels = EACH_VECTOR_TYPE(add_layer_norm_sums);
+    int width = usable_width(args->extent.channels, {args->x, args->grad});
+    int lanes = FSL_MIN(block_channels / width, warp_threads);
+    tiling tiles = {args->extent, width, lanes, block_threads / lanes,
+                    FSL_CEIL_DIV(args->extent.channels, lanes * width)};
+    return launch_tiled(be, "add_layer_norm_sums", err, kernels[args->x.precision][width > 1], *args, tiles,
+                        two_blocks);
+}
+
 bool fsl_cuda_finish_norm_sums(fsl_backend *be, const fsl_finish_norm_sums_args *args, fsl_error *err)
 {
-    return launch(be, "finish_norm_sums", err, FSL_CEIL_DIV(args->channels, finish_lanes), finish_norm_sums,
-                  *args, slot_count(be, args->channels));
+    return launch(be, "finish_norm_sums", err, finish_blocks(be, args->channels), finish_norm_sums, *args,
+                  slot_count(be, args->channels));
 }
 
 bool fsl_cuda_norm_grad(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)

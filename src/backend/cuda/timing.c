@@ -56,6 +56,21 @@ double fsl_card_stream_seconds(const fsl_card *card, size_t bytes)
     return gap_seconds + memory_seconds(card, (double)bytes);
 }
 
+/* However few the tiles, the call lasts as long as one of them takes on one multiprocessor. */
+static double running_seconds(const fsl_card *card, const fsl_card_product *product)
+{
+    double last_tile = TILE_SIDE * TILE_SIDE * product->depth;
+    double rate = arithmetic_efficiency * 1e3 * card->clock_khz *
+                  multiply_adds_per_clock(card, product->precision, product->tensor_cores);
+    double arithmetic = (product->multiply_adds / card->multiprocessors + last_tile) / rate;
+    return fmax(arithmetic, memory_seconds(card, product->bytes));
+}
+
+double fsl_card_product_seconds(const fsl_card *card, const fsl_card_product *product)
+{
+    return gap_seconds + running_seconds(card, product);
+}
+
 static double engine_seconds(const fsl_card *card, const fsl_conv_problem *problem, const fsl_engine *engine)
 {
     const fsl_window stored = fsl_conv_stored_window(problem);
@@ -66,23 +81,18 @@ static double engine_seconds(const fsl_card *card, const fsl_conv_problem *probl
     double padded_channels = (double)fsl_round_up(window->in_channels, CHANNEL_MULTIPLE);
     double multiply_adds = out_pixels * window->out_channels * taps * padded_channels;
 
-    /* However few the tiles, the call lasts as long as one of them takes on one multiprocessor. */
     double depths[] = {
         [FSL_CONV_FORWARD] = taps * padded_channels,
         [FSL_CONV_DATA_GRAD] = taps * window->out_channels,
         [FSL_CONV_WEIGHT_GRAD] = fmin(out_pixels, SPLIT_DEPTH),
     };
-    double last_tile = TILE_SIDE * TILE_SIDE * depths[problem->direction];
-    double rate = arithmetic_efficiency * 1e3 * card->clock_khz *
-                  multiply_adds_per_clock(card, problem->precision, engine->tensor_cores);
-    double arithmetic = (multiply_adds / card->multiprocessors + last_tile) / rate;
-
     double elements = in_pixels * window->in_channels + out_pixels * window->out_channels +
                       taps * window->in_channels * window->out_channels;
     double bytes = elements * (double)fsl_precision_bytes(problem->precision);
+    const fsl_card_product product = {multiply_adds, depths[problem->direction], bytes, problem->precision,
+                                      engine->tensor_cores};
     /* A workspace holds converted operands or partial sums, which kernels of their own write and read. */
-    return fmax(arithmetic, memory_seconds(card, bytes)) +
-           memory_seconds(card, 2 * (double)engine->workspace_bytes);
+    return running_seconds(card, &product) + memory_seconds(card, 2 * (double)engine->workspace_bytes);
 }
 
 double fsl_card_conv_seconds(const fsl_card *card, const fsl_conv_problem *problem, const fsl_engine *engine,

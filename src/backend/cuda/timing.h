@@ -12,6 +12,15 @@
 
 double fsl_card_stream_seconds(const fsl_card *card, size_t bytes);
 
+/* One call's matrix products, and the length of their sums. */
+typedef struct {
+    double multiply_adds, depth, bytes;
+    fsl_precision precision;
+    bool tensor_cores;
+} fsl_card_product;
+
+double fsl_card_product_seconds(const fsl_card *card, const fsl_card_product *product);
+
 /* Sets what `costs` says of several processes. */
 void fsl_card_describe_links(fsl_costs *costs, const fsl_card *card);
 

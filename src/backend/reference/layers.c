@@ -34,7 +34,7 @@ bool fsl_reference_copy(fsl_backend *be, const fsl_unary_args *args, fsl_error *
 {
     (void)be, (void)err;
     FSL_EACH_ELEMENT (args->extent, n, i)
-        fsl_set_element(args->out, n, i, fsl_element(args->in, n, i));
+        fsl_set_element(args->out, n, i, args->in.data ? fsl_element(args->in, n, i) : 0);
     return true;
 }
 

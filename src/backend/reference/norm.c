@@ -8,7 +8,7 @@ typedef struct {
 static sum_pair total(const fsl_backend *be, const void *sums, int channels, int c)
 {
     sum_pair pair = {0, 0};
-    for (int thread = 0; thread < fsl_host_threads(be); thread++) {
+    for (int thread = 0; thread < fsl_sum_parts(be, channels); thread++) {
         fsl_sum_rows rows = fsl_sum_rows_of(sums, channels, thread);
         pair.first += rows.first[c];
         pair.second += rows.second[c];
@@ -81,6 +81,7 @@ static double masked_grad(const fsl_norm_grad_args *args, int n, int64_t i)
 static double xhat(const fsl_norm_grad_args *args, int n, int64_t i)
 {
     double x = fsl_element(args->x, n, i);
+    if (!args->coefficients) return x;
     return (x - coefficient(args, FSL_NORM_MEAN, i)) * coefficient(args, FSL_NORM_INV_STD, i);
 }
 

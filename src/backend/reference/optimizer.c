@@ -10,6 +10,19 @@ bool fsl_reference_unscale_gradients(fsl_backend *be, const fsl_unscale_args *ar
     return true;
 }
 
+bool fsl_reference_clip_gradients(fsl_backend *be, const fsl_clip_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    double squares = 0;
+    for (int64_t i = 0; i < args->count; i++)
+        squares += (double)args->gradients[i] * args->gradients[i];
+    double factor = args->max_norm / (sqrt(squares) + 1e-6);
+    if (factor > 1) factor = 1; /* not fmin, which would hide a NaN */
+    for (int64_t i = 0; i < args->count; i++)
+        args->gradients[i] = (float)(factor * args->gradients[i]);
+    return true;
+}
+
 bool fsl_reference_fold_gradient(fsl_backend *be, const fsl_optimizer_args *args, fsl_error *err)
 {
     (void)be, (void)err;

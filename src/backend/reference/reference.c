@@ -29,6 +29,15 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
     return true;
 }
 
+fsl_call_cost fsl_reference_attention_cost(const fsl_costs *self, const fsl_attention_problem *p)
+{
+    double elements = (double)p->images * p->tokens * p->heads * p->head_width;
+    double multiply_adds = (p->backward ? 5 : 2) * elements * p->tokens;
+    double bytes = (p->backward ? 7 : 4) * elements * (double)fsl_precision_bytes(p->precision);
+    return (fsl_call_cost){fsl_reference_attention_bytes(p),
+                           multiply_adds / multiply_adds_per_second + stream_seconds(self, (size_t)bytes)};
+}
+
 bool fsl_reference_conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)
 {
     (void)be, (void)problem, (void)err;
@@ -63,6 +72,7 @@ bool fsl_reference_open(fsl_backend **out, fsl_error *err)
         be->costs.runs_precision[precision] = true;
     be->costs.conv_algorithms = 1;
     be->costs.conv = conv_cost;
+    be->costs.attention = fsl_reference_attention_cost;
     be->costs.stream_seconds = stream_seconds;
     snprintf(be->name, sizeof be->name, "reference");
     snprintf(be->description, sizeof be->description, "reference loops, 1 thread");

@@ -25,17 +25,6 @@ static int64_t pixel_offset(const standin_tensor *tensor, int64_t pixel)
            pixel % tensor->size[W] * tensor->stride[W];
 }
 
-/* Tensor cores keep 10 of a float's 23 bits. */
-static float round_to_tf32(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    bits = (bits + 0x1000) & ~UINT32_C(0x1fff);
-    float rounded;
-    memcpy(&rounded, &bits, sizeof rounded);
-    return isnan(value) ? value : rounded;
-}
-
 static float load(const standin_tensor *tensor, int64_t offset)
 {
     return tensor->type == FSL_FLOAT32 ? ((const float *)tensor->data)[offset]
@@ -48,7 +37,7 @@ static void gather(float *dense, const standin_tensor *tensor, bool tensor_cores
     for (int64_t pixel = 0; pixel < pixel_count(tensor); pixel++) {
         int64_t from = pixel_offset(tensor, pixel);
         for (int64_t c = 0; c < tensor->size[C]; c++, from += tensor->stride[C])
-            *dense++ = tf32 ? round_to_tf32(load(tensor, from)) : load(tensor, from);
+            *dense++ = tf32 ? standin_round_to_tf32(load(tensor, from)) : load(tensor, from);
     }
 }
 

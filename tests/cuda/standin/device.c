@@ -41,6 +41,11 @@ const char *standin_card_json(void)
     return board.json;
 }
 
+bool standin_has_tf32_and_bfloat16(void)
+{
+    return fsl_card_has_tf32_and_bfloat16(&board.card);
+}
+
 size_t standin_card_bytes(void)
 {
     return board.card.memory_bytes;

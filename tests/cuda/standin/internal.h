@@ -16,6 +16,7 @@ extern "C" {
 bool standin_reversed(void);
 const char *standin_card_json(void);
 size_t standin_card_bytes(void);
+bool standin_has_tf32_and_bfloat16(void);
 size_t standin_held_by_others(void);
 bool standin_has_context(void);
 bool standin_capture_fails(void);

@@ -44,6 +44,10 @@ static void copy_run(const void *context, fsl_pixel_run run)
     fsl_images in = run_start(args->in, run, channels);
     fsl_images out = run_start(args->out, run, channels);
     int64_t count = (int64_t)run.count * channels;
+    if (!in.data) {
+        memset(out.data, 0, fsl_precision_bytes(out.precision) * count);
+        return;
+    }
     if (in.precision == out.precision) {
         memcpy(out.data, in.data, fsl_precision_bytes(in.precision) * count);
         return;

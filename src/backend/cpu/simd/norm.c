@@ -114,7 +114,7 @@ bool simd_add_moments(fsl_backend *be, const fsl_moments_args *args, fsl_error *
 
 INLINE vec coefficient(const fsl_norm_grad_args *args, int row, block b, int v)
 {
-    if (!args->coefficients) return vec_all(0);
+    if (!args->coefficients) return vec_all(row == FSL_NORM_INV_STD ? 1 : 0);
     return vec_load_some(args->coefficients + (ptrdiff_t)row * b.channels + channel_of(b, v),
                          lanes_from(b, v));
 }
@@ -180,10 +180,33 @@ INLINE void add_norm_sums_block(const fsl_norm_grad_args *args, block b)
 
 BY_BLOCKS(add_norm_sums, fsl_norm_grad_args, grad)
 
+/* Where all the threads share one part of the accumulator, blocks of channels stand in for pixels. */
+static void add_norm_sums_by_channels(const void *context, fsl_pixel_run blocks)
+{
+    const fsl_norm_grad_args *args = context;
+    fsl_extent extent = args->extent;
+    for (int i = 0; i < blocks.count; i++) {
+        int first = (blocks.first + i) * BLOCK_CHANNELS;
+        block b = {{.count = 1},
+                   first,
+                   FSL_MIN(BLOCK_CHANNELS, extent.channels - first),
+                   extent.channels,
+                   args->grad.precision};
+        for (b.run.image = 0; b.run.image < extent.images; b.run.image++)
+            for (b.run.first = 0; b.run.first < extent.pixels; b.run.first++)
+                add_norm_sums_block(args, b);
+    }
+}
+
 bool simd_add_norm_sums(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)
 {
     (void)err;
-    fsl_parallel_pixels(be, args->extent, add_norm_sums, args);
+    int channels = args->extent.channels;
+    if (fsl_sum_parts(be, channels) == fsl_host_threads(be))
+        fsl_parallel_pixels(be, args->extent, add_norm_sums, args);
+    else
+        fsl_parallel_pixels(be, (fsl_extent){1, FSL_CEIL_DIV(channels, BLOCK_CHANNELS), BLOCK_CHANNELS},
+                            add_norm_sums_by_channels, args);
     return true;
 }
 

@@ -105,6 +105,14 @@ bool simd_conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
 #define simd_proto_grad fsl_reference_proto_grad
 #define simd_cross_entropy fsl_reference_cross_entropy
 #define simd_unscale_gradients fsl_reference_unscale_gradients
+#define simd_clip_gradients fsl_reference_clip_gradients
+#define simd_layer_norm fsl_reference_layer_norm
+#define simd_layer_norm_grad fsl_reference_layer_norm_grad
+#define simd_add_layer_norm_sums fsl_reference_add_layer_norm_sums
+#define simd_gelu fsl_reference_gelu
+#define simd_gelu_grad fsl_reference_gelu_grad
+#define simd_attention fsl_reference_attention
+#define simd_attention_grad fsl_reference_attention_grad
 
 extern const fsl_simd simd_table SIMD_SYMBOL(table);
 

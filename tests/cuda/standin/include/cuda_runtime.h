@@ -17,6 +17,24 @@
 #define __launch_bounds__(threads, blocks)
 #define __builtin_assume(condition) ((void)(condition))
 
+/* Stricter than a card: every thread of the block must come to it, and not only of the warp. */
+inline float __shfl_xor_sync(unsigned mask, float value, int distance)
+{
+    static float offered[1024];
+    (void)STANDIN_RULE(mask == 0xffffffff && distance < 32, "a shuffle is not within a whole warp");
+    offered[threadIdx.x] = value;
+    standin_barrier(-2);
+    float taken = offered[threadIdx.x ^ distance];
+    standin_barrier(-3);
+    return taken;
+}
+
+inline float __fmul_rn(float a, float b)
+{
+    volatile float product = a * b;
+    return product;
+}
+
 /* The kernels' loads and stores say this of their addresses. A store's is not const. */
 template <typename Vector> bool __isGlobal(Vector *address)
 {
