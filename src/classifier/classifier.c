@@ -5,11 +5,13 @@
 #include "base/option.h"
 #include "classifier/state.h"
 #include "data/doubts.h"
+#include "fewshot/repeats.h"
 #include "job/fit.h"
 #include "job/precision.h"
 #include "job/saved_weights.h"
 #include "job/scoring.h"
 #include "weights/parameter_io.h"
+#include "weights/saved_head.h"
 
 /* Reading the weights takes turns with the work. */
 static size_t host_bytes(const void *owner, const fsl_graph *graph, fsl_batch_shape batch)
@@ -125,6 +127,15 @@ bool fsl_classifier_remove(fsl_classifier *classifier, const char *class_name, f
     return fsl_support_remove(&classifier->examples, class_name, err);
 }
 
+/* The other methods learn from how classes differ. Those that centre the features would leave one class no
+ * direction at all. */
+fsl_scoring fsl_classifier_scoring(const fsl_classifier *classifier)
+{
+    fsl_scoring scoring = fsl_scoring_of(&classifier->config, classifier->caller.monitor);
+    if (classifier->examples.classes == 1) scoring.method = FSL_METHOD_PROTOTYPE;
+    return scoring;
+}
+
 fsl_classifier_summary fsl_classifier_summarize(const fsl_classifier *classifier)
 {
     const fsl_support *examples = &classifier->examples;
@@ -132,7 +143,7 @@ fsl_classifier_summary fsl_classifier_summarize(const fsl_classifier *classifier
         .image = classifier->outline->layers[0].shape,
         .width = classifier->width,
         .classes = examples->classes ? examples->classes : (size_t)classifier->head_classes,
-        .method = examples->classes ? fsl_method_names[classifier->config.eval.method] : NULL,
+        .method = examples->classes ? fsl_method_names[fsl_classifier_scoring(classifier).method] : NULL,
         .examples = examples->images,
         .new_classes = examples->classes - examples->enrolled_classes};
 }
@@ -185,20 +196,26 @@ static bool require_like_features(const fsl_classifier *classifier, fsl_error *e
     return ok;
 }
 
+static void explain_head(const fsl_classifier *classifier)
+{
+    const fsl_weights *weights = classifier->weights;
+    if (!classifier->head_classes)
+        fsl_warn("%s: its linear head does not take this network's %d features, so it is not used",
+                 weights->file->path, classifier->width);
+    else if (weights->class_names && !weights->file->ours)
+        fsl_note("%s: its linear head's labels are the names in its " FSL_CLASS_ROWS_KEY,
+                 weights->file->path);
+}
+
 bool fsl_classifier_check_labels(const fsl_classifier *classifier, fsl_error *err)
 {
     const fsl_support *examples = &classifier->examples;
-    if (!examples->classes && classifier->weights->classes && !classifier->head_classes)
-        fsl_warn("%s: its linear head does not take this network's %d features, so it is not used",
-                 classifier->weights->file->path, classifier->width);
-    if (examples->classes != 1) return require_like_features(classifier, err);
-    if (classifier->support)
-        return fsl_reject(err,
-                          "%s: %s has one class, so there is nothing to choose between; give it a folder of "
-                          "images for each class",
-                          FSL_OPTION("support"), examples->name);
-    return fsl_reject(err, "%s has one class, so there is nothing to choose between; enroll another",
-                      examples->name);
+    if (!examples->classes && classifier->weights->classes) explain_head(classifier);
+    if (examples->classes == 1)
+        fsl_note(
+            "%s has one class, so every score is 1 and only the distance tells, which `prototype` measures",
+            examples->name);
+    return require_like_features(classifier, err);
 }
 
 /* Enough images to fill the kernels. It does not depend on how many files there are, so neither does the
@@ -275,10 +292,9 @@ bool fsl_classifier_embed(fsl_classifier *classifier, const fsl_dataset *images,
 bool fsl_classifier_load_to_label(fsl_predictor_settings *out, fsl_classifier *classifier, size_t images,
                                   fsl_error *err)
 {
-    *out =
-        (fsl_predictor_settings){.support = classifier->examples.classes ? &classifier->examples : NULL,
-                                 .scoring = fsl_scoring_of(&classifier->config, classifier->caller.monitor),
-                                 .images = images};
+    *out = (fsl_predictor_settings){.support = classifier->examples.classes ? &classifier->examples : NULL,
+                                    .scoring = fsl_classifier_scoring(classifier),
+                                    .images = images};
     size_t guesses = fsl_classifier_summarize(classifier).classes * sizeof(fsl_guess);
     size_t kept = fsl_size_add(fsl_predictor_bytes(out, (size_t)classifier->width), guesses);
     return load_for_pass(classifier, fsl_classifier_uses_head(classifier), kept, err);
@@ -290,9 +306,10 @@ static bool check_task(const fsl_classifier *classifier, size_t images, fsl_erro
     if (!classifier->examples.classes)
         return fsl_reject(err,
                           "%s has no linear head, so it knows no classes; add %s DIR, with a folder of "
-                          "example images for each class",
-                          classifier->weights->file->path, FSL_OPTION("support"));
-    fsl_method_id method = classifier->config.eval.method;
+                          "example images for each class%s",
+                          classifier->weights->file->path, FSL_OPTION("support"),
+                          classifier->weights->file->ours ? "" : " (" FSL_SAVED_HEAD_RULE ")");
+    fsl_method_id method = fsl_classifier_scoring(classifier).method;
     fsl_task_size size = {.classes = classifier->examples.classes, .queries = images};
     if (!fsl_scorer_check(method, &size, err)) return false;
     if (fsl_method_sees_all_queries(method))
@@ -315,6 +332,29 @@ bool fsl_classifier_predict(fsl_classifier *classifier, const fsl_dataset *image
     return fsl_classifier_finish(classifier, fsl_predict(&settings, &extractor, images, err), err);
 }
 
+static bool warn_of_repeats(const fsl_classifier *classifier, fsl_fingerprints added, fsl_error *err)
+{
+    const char *file = classifier->weights->file->path;
+    fsl_repeats found;
+    if (!fsl_support_repeats(&found, &classifier->examples, added, err)) return false;
+    if (found.enrolled.count)
+        fsl_warn("%s already held %zu of these images, such as %s, which now count twice; enroll only the "
+                 "new ones",
+                 file, found.enrolled.count, found.enrolled.example->path);
+    if (found.elsewhere.count)
+        fsl_warn(
+            "%s holds %zu of these images under another class, as it does %s under '%s', so they are now in "
+            "two classes; leave them out, or enroll the other class again with %s",
+            file, found.elsewhere.count, found.elsewhere.example->path, found.elsewhere.earlier_class,
+            FSL_OPTION("remove"));
+    if (found.copied.count)
+        fsl_warn(
+            "%s: %zu of its images, such as %s, are copies of others in their class, and count twice; keep "
+            "one of each",
+            classifier->examples.name, found.copied.count, found.copied.example->path);
+    return true;
+}
+
 bool fsl_classifier_save(fsl_classifier *classifier, const char *path, fsl_error *err)
 {
     const fsl_support *examples = &classifier->examples;
@@ -326,15 +366,16 @@ bool fsl_classifier_save(fsl_classifier *classifier, const char *path, fsl_error
 
     fsl_extractor extractor = fsl_classifier_extractor(classifier, "enroll");
     fsl_support_features features;
+    fsl_fingerprints added = {0};
     char *settings = NULL;
     bool ok = fsl_support_embed(&features, examples, &extractor, false, err);
-    size_t repeats = ok ? fsl_support_repeats(examples, &features) : 0;
-    if (repeats)
-        fsl_warn("%s already held %zu of these images, which now count twice; enroll only the new ones",
-                 classifier->weights->file->path, repeats);
+    if (ok && examples->set) ok = fsl_fingerprints_of(&added, examples->set, classifier->config.threads, err);
+    if (ok) ok = warn_of_repeats(classifier, added, err);
     if (ok) ok = fsl_config_text(&settings, &classifier->config, FSL_KEYS_OF_WEIGHTS, err);
-    if (ok) ok = fsl_support_save(path, classifier->model.network, settings, examples, &features, err);
+    fsl_weights_notes notes = {.settings = settings, .trained_on = classifier->weights->trained_on};
+    if (ok) ok = fsl_support_save(path, classifier->model.network, &notes, examples, &features, added, err);
     free(settings);
+    fsl_fingerprints_release(&added);
     fsl_support_features_release(&features);
     return fsl_classifier_finish(classifier, ok, err);
 }

@@ -22,6 +22,9 @@ struct fsl_classifier {
     size_t work_bytes; /* of the work that it was loaded for */
 };
 
+/* The config's method, unless there is one class. */
+fsl_scoring fsl_classifier_scoring(const fsl_classifier *classifier);
+
 /* Comes before any work that labels. It refuses examples that cannot be labelled by, and says why a head is
  * passed over. */
 bool fsl_classifier_check_labels(const fsl_classifier *classifier, fsl_error *err);

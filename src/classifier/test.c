@@ -8,6 +8,7 @@
 #include "data/overlap.h"
 #include "fewshot/episode_file.h"
 #include "job/data_changes.h"
+#include "job/learnt.h"
 #include "job/scoring.h"
 
 #define EPISODE_ADVICE "eval.episodes: the features of every image that is drawn are kept"
@@ -80,7 +81,16 @@ static bool check_unseen(const fsl_test *test, const fsl_classifier *classifier,
 {
     if (!fsl_check_test_data(&test->sources, &classifier->config, classifier->weights->file->path, err))
         return false;
+    const fsl_dataset *set = test->settings.set;
+    int threads = classifier->config.threads;
+    if (!fsl_warn_of_trained_images(set, classifier->weights, threads, err)) return false;
+    if (test->settings.support == &classifier->examples) {
+        if (!fsl_warn_of_enrolled_images(set, classifier->examples.enrolled_prints, classifier->name, threads,
+                                         err))
+            return false;
+    }
     if (!classifier->support) return true;
+    if (!fsl_warn_of_shared_groups(set, classifier->support, "support", err)) return false;
     fsl_overlap shared;
     if (!fsl_dataset_overlap(&shared, classifier->support, test->settings.set, err)) return false;
     if (shared.count)
@@ -167,6 +177,13 @@ static bool choose_listed_episodes(fsl_test *test, fsl_error *err)
 static bool score_by_examples(fsl_test *test, bool allows_unknown, fsl_error *err)
 {
     const fsl_support *examples = test->settings.support = &test->classifier->examples;
+    test->settings.scoring = fsl_classifier_scoring(test->classifier);
+    if (examples->classes == 1 && !allows_unknown)
+        return fsl_reject(
+            err,
+            "%s has one class, so there is nothing to choose between; give it a folder of images for "
+            "each class, or add %s to measure how well distance tells others from it",
+            examples->name, FSL_OPTION("unknown"));
     return (allows_unknown ? require_both_kinds : require_known_classes)(examples, test->settings.set, err);
 }
 

@@ -19,14 +19,15 @@ typedef struct {
     fsl_classifier_summary about;
     fsl_dataset *images;
     int top;
-    double threshold;
+    double threshold, min_score;
     fsl_guess *guesses;  /* [top] */
     fsl_output_file csv; /* zeroed without --csv */
     size_t path_width, label_width;
-    size_t unreadable, unknown;
+    size_t unreadable, unknown, unsure;
 } labeller;
 
-/* An unreadable file has only a path and an error, and an image beyond the threshold has no label. */
+/* An unreadable file has only a path and an error, and an image that is too far or scores too low has no
+ * label. */
 typedef struct {
     const char *path, *label, *error;
     size_t rank;
@@ -142,11 +143,13 @@ static bool report_prediction(void *context, const fsl_prediction *prediction, f
     bool unknown = fsl_answer_least_distance(prediction->answer) > self->threshold;
     self->unknown += unknown;
     fsl_answer_rank(self->guesses, top, prediction->answer);
+    bool unsure = !unknown && self->guesses[0].score < self->min_score;
+    self->unsure += unsure;
     for (size_t i = 0; i < top; i++) {
         const fsl_guess *guess = &self->guesses[i];
         fsl_short_text number;
         const char *label =
-            unknown ? NULL : fsl_classifier_class_name(self->classifier, guess->label, &number);
+            unknown || unsure ? NULL : fsl_classifier_class_name(self->classifier, guess->label, &number);
         row entry = {path, label, NULL, i + 1, guess->score, guess->distance};
         if (!report_row(self, &entry, err)) return false;
     }
@@ -173,6 +176,30 @@ static bool read_threshold(labeller *self, fsl_error *err)
     return true;
 }
 
+static bool read_min_score(labeller *self, fsl_error *err)
+{
+    const char *text = fsl_call_flag(self->call, "--min-score");
+    if (!text) return true;
+    if (fsl_parse_real(&self->min_score, text) && self->min_score >= 0 && self->min_score <= 1) return true;
+    return fsl_reject(err, "--min-score: '%s' is no score from 0 to 1; `eval` shows what a few would give",
+                      text);
+}
+
+static bool check_threshold(const labeller *self, fsl_error *err)
+{
+    bool has_threshold = !isinf(self->threshold);
+    if (self->about.classes && !self->about.method && has_threshold)
+        return fsl_reject(
+            err, "--threshold: a linear head gives no distances; add --support DIR, or use --min-score");
+    if (self->about.classes != 1 || !self->about.method || has_threshold) return true;
+    const char *support = fsl_call_flag(self->call, "--support");
+    return fsl_reject(
+        err,
+        "%s has one class, so every image would get its label; give it a folder of images for each "
+        "class, or add --threshold D, which `eval --unknown` suggests",
+        support ? support : fsl_call_flag(self->call, "--weights"));
+}
+
 static bool finish(labeller *self, const char *csv, fsl_error *err)
 {
     size_t count = self->images->count;
@@ -182,6 +209,8 @@ static bool finish(labeller *self, const char *csv, fsl_error *err)
                  count - self->unreadable == 1 ? "" : "s", csv);
     if (self->unknown)
         fsl_note("%zu of %zu images lie beyond --threshold, and have no label", self->unknown, count);
+    if (self->unsure)
+        fsl_note("%zu of %zu images score below --min-score, and have no label", self->unsure, count);
     if (!self->unreadable) return true;
     return fsl_fail(err, "%zu of %zu files could not be read; each has a row that says why", self->unreadable,
                     count);
@@ -196,8 +225,7 @@ static bool label_images(labeller *self, fsl_error *err)
                                     err))
         return false;
     self->about = fsl_classifier_summarize(self->classifier);
-    if (self->about.classes && !self->about.method && !isinf(self->threshold))
-        return fsl_reject(err, "--threshold: a linear head gives no distances; add --support DIR");
+    if (!check_threshold(self, err)) return false;
     self->guesses = fsl_calloc(self->about.classes, sizeof *self->guesses, err);
     if (!self->guesses) return false;
     if (csv) {
@@ -215,6 +243,7 @@ static bool run_predict(fsl_call *call, fsl_error *err)
     labeller self = {.call = call, .top = 1, .threshold = INFINITY};
     if (!fsl_call_integer(&self.top, call, "--top", 1, INT_MAX, err)) return false;
     if (!read_threshold(&self, err)) return false;
+    if (!read_min_score(&self, err)) return false;
     bool ok = label_images(&self, err);
     fsl_output_discard(&self.csv);
     free(self.guesses);
@@ -235,6 +264,9 @@ const fsl_command fsl_command_predict = {
                .help = "write the labels to this file, in place of a table",
                .use = FSL_WRITES_FILE},
               {.name = "--top", .value = "K", .help = "the K likeliest labels of each image (default 1)"},
+              {.name = "--min-score",
+               .value = "P",
+               .help = "give no label to an image whose best score is below P"},
               {.name = "--threshold",
                .value = "D",
                .help = "give no label to an image farther than D from every class"}},

@@ -103,6 +103,7 @@ typedef struct {
     } episode;
     struct {
         int batch_size, steps;
+        bool balance;
         fsl_optimizer_kind optimizer;
         double momentum, lr, weight_decay; /* with Adam, `momentum` is its beta1 of 0.9 */
         fsl_lr_kind schedule;

@@ -188,6 +188,8 @@ const fsl_setting fsl_settings[] = {
 
     {KEY(train.batch_size, int, "64"), RANGE(1, FSL_MAX_BATCH), .use = &with_batches,
      .help = "images in a step of the linear head"},
+    {KEY(train.balance, switch, "false"), .use = &with_batches,
+     .help = "the linear head's batches draw each class equally often"},
     {KEY(train.steps, int, "1000"), RANGE(0, MOST_STEPS), .free_on_resume = true,
      .help = "episodes or batches to train on; 0 saves and evaluates the initial weights"},
     {KEY(train.optimizer, choice, "sgd"), CHOICES("sgd", "adam", "adamw"),

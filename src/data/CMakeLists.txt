@@ -1,17 +1,18 @@
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libpng>=1.6.31 libjpeg libtiff-4>=4.1 libwebp libwebpdemux)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 find_package(GIF 5.1 REQUIRED)
 
 add_library(fsl_data STATIC
   cache.c dataset.c dataset_open.c deal.c doubts.c glyphs.c groups.c loader.c overlap.c preview.c render.c sampler.c
-  split.c split_root.c threads.c
+  fingerprint.c split.c split_root.c threads.c
   image/augment.c image/bmp.c image/decode.c image/decoding.c image/exif.c image/formats.c image/framing.c
   image/gif.c image/jpeg.c image/lab.c image/png.c image/resample.c image/samples.c image/scratch.c image/tiff.c
   image/tiff_converted.c image/tiff_samples.c image/webp.c
   index/builder.c index/csv_fields.c index/csv_header.c index/csv_list.c index/depth.c index/exclude.c index/folders.c
   index/json_list.c index/line_list.c index/listed.c index/lists.c index/lookup.c index/metadata.c index/nesting.c
   index/packs.c index/path_ends.c index/probe.c index/survey.c)
-target_link_libraries(fsl_data PUBLIC fsl_base PRIVATE PkgConfig::CODECS GIF::GIF PkgConfig::UTF8PROC Threads::Threads)
+target_link_libraries(fsl_data PUBLIC fsl_base PRIVATE PkgConfig::CODECS GIF::GIF PkgConfig::UTF8PROC PkgConfig::ZLIB Threads::Threads)
 
 # Only libheif's header is needed here, since the library is opened at run time.
 option(FSL_HEIF "Read HEIC and AVIF, if libheif is found" ON)

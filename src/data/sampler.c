@@ -76,11 +76,25 @@ static fsl_sample in_episode(const fsl_sampler *sampler, const fsl_dataset *set,
     return (fsl_sample){chosen->first + shuffled(images, chosen->count, draw), (int32_t)way};
 }
 
+/* Each round draws every class once, in an order of its own. */
+static size_t balanced_item(const fsl_sampler *sampler, const fsl_dataset *set, size_t draw)
+{
+    size_t round = draw / set->class_count;
+    size_t label =
+        shuffled(fsl_random_for(sampler->seed, "round", round), set->class_count, draw % set->class_count);
+    const fsl_class *chosen = &set->classes[label];
+    fsl_random epochs = fsl_random_for(sampler->seed, "class", label);
+    return chosen->first + shuffled(fsl_random_for(epochs.state, "epoch", round / chosen->count),
+                                    chosen->count, round % chosen->count);
+}
+
 fsl_sample fsl_sampler_at(const fsl_sampler *sampler, const fsl_dataset *set, uint64_t batch, size_t place)
 {
     if (sampler->kind == FSL_SAMPLE_EPISODES) return in_episode(sampler, set, batch, place);
     size_t item = batch * sampler->batch_size + place;
-    if (sampler->kind == FSL_SAMPLE_SHUFFLED)
+    if (sampler->kind == FSL_SAMPLE_SHUFFLED && sampler->balanced)
+        item = balanced_item(sampler, set, item);
+    else if (sampler->kind == FSL_SAMPLE_SHUFFLED)
         item = shuffled(fsl_random_for(sampler->seed, "epoch", item / set->count), set->count,
                         item % set->count);
     else if (sampler->picks)

@@ -23,6 +23,7 @@ typedef struct {
     uint64_t seed;
     fsl_episode_shape episode; /* for episodes */
     size_t batch_size;         /* for the other two */
+    bool balanced;             /* shuffled only: the classes take turns, and each has epochs of its own */
     const size_t *picks;       /* in order only, and optional: take these items and no others */
     size_t pick_count;
 } fsl_sampler;

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-enum { VARINT = 0, LENGTH_DELIMITED = 2, FIXED32 = 5 };
+enum { VARINT = 0, FIXED64 = 1, LENGTH_DELIMITED = 2, FIXED32 = 5 };
 
 static void add_bytes(fsl_message *message, const void *bytes, size_t size)
 {
@@ -40,6 +40,12 @@ void fsl_message_integer(fsl_message *message, int field, int64_t value)
 void fsl_message_float(fsl_message *message, int field, float value)
 {
     add_tag(message, field, FIXED32);
+    add_bytes(message, &value, sizeof value);
+}
+
+void fsl_message_double(fsl_message *message, int field, double value)
+{
+    add_tag(message, field, FIXED64);
     add_bytes(message, &value, sizeof value);
 }
 

@@ -1,5 +1,5 @@
-/* The little of Protocol Buffers' wire format that writing ONNX takes. A message here is small; a long field
- * is only opened, and its bytes follow the message in the file. */
+/* The little of Protocol Buffers' wire format that ONNX and TensorBoard's events take. A message here is
+ * small; a long field is only opened, and its bytes follow the message in the file. */
 #ifndef FSL_EXPORT_PROTOBUF_H
 #define FSL_EXPORT_PROTOBUF_H
 
@@ -14,6 +14,7 @@ typedef struct {
 
 void fsl_message_integer(fsl_message *message, int field, int64_t value);
 void fsl_message_float(fsl_message *message, int field, float value);
+void fsl_message_double(fsl_message *message, int field, double value);
 void fsl_message_text(fsl_message *message, int field, const char *text);
 
 /* `outer` then owes what `inner` does. */

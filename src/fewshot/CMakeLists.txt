@@ -23,6 +23,7 @@ add_library(fsl_fewshot STATIC
   interval.c
   methods.c
   prediction.c
+  repeats.c
   score.c
   score_page.c
   score_tables.c

@@ -11,6 +11,10 @@
 #define FEATURES "features"
 #define COUNTS "counts"
 #define NAMES_KEY "fsltrain.support_classes"
+#define PRINTS_KEY "fsltrain.support_fingerprints"
+
+/* So that the header has room for them. */
+enum { MOST_FINGERPRINTS = FSL_STORE_MAX_HEADER_BYTES / 32 };
 
 static const fsl_stored_tensor *find_tensor(const fsl_weights *weights, const char *name, int rank)
 {
@@ -27,6 +31,20 @@ static bool reject_damaged(const fsl_weights *classifier, fsl_error *err)
 {
     return fsl_reject(err, "%s: its classes and their features do not agree" FSL_DAMAGED_ADVICE,
                       classifier->file->path);
+}
+
+static bool read_enrolled_prints(fsl_support *support, fsl_error *err)
+{
+    const fsl_tensor_file *file = support->enrolled->file;
+    fsl_fingerprints *prints = &support->enrolled_prints;
+    if (!fsl_fingerprints_decode(prints, fsl_tensor_file_metadata(file, PRINTS_KEY), err))
+        return fsl_context(err, "%s", file->path);
+    if (prints->count == support->enrolled_images) return true;
+    /* An earlier version wrote none, and those of a file whose rows were edited no longer belong to them. */
+    fsl_fingerprints_release(prints);
+    prints->items = fsl_calloc(support->enrolled_images, sizeof *prints->items, err);
+    prints->count = support->enrolled_images;
+    return prints->items != NULL;
 }
 
 static bool read_enrolled_classes(fsl_support *support, fsl_error *err)
@@ -53,8 +71,8 @@ static bool read_enrolled_classes(fsl_support *support, fsl_error *err)
         support->enrolled_images += (size_t)count;
     }
     support->enrolled_classes = classes;
-    if (support->enrolled_images == features->shape.sizes[0]) return true;
-    return reject_damaged(support->enrolled, err);
+    if (support->enrolled_images != features->shape.sizes[0]) return reject_damaged(support->enrolled, err);
+    return read_enrolled_prints(support, err);
 }
 
 /* Both lists of names are sorted. */
@@ -96,6 +114,7 @@ void fsl_support_release(fsl_support *support)
     fsl_name_list_free(support->enrolled_names);
     free(support->enrolled_counts);
     free(support->enrolled_firsts);
+    fsl_fingerprints_release(&support->enrolled_prints);
     free(support->names);
     free(support->counts);
     *support = (fsl_support){0};
@@ -115,6 +134,17 @@ static bool reject_unknown_class(const fsl_support *support, const char *name, f
     return false;
 }
 
+static void remove_prints(fsl_support *support, size_t old)
+{
+    fsl_fingerprints *prints = &support->enrolled_prints;
+    size_t first = 0, count = (size_t)support->enrolled_counts[old];
+    for (size_t before = 0; before < old; before++)
+        first += (size_t)support->enrolled_counts[before];
+    prints->count -= count;
+    memmove(prints->items + first, prints->items + first + count,
+            (prints->count - first) * sizeof *prints->items);
+}
+
 bool fsl_support_remove(fsl_support *support, const char *name, fsl_error *err)
 {
     char composed[PATH_MAX];
@@ -125,6 +155,7 @@ bool fsl_support_remove(fsl_support *support, const char *name, fsl_error *err)
         at++;
     if (at == support->enrolled_classes) return reject_unknown_class(support, name, err);
 
+    remove_prints(support, at);
     /* The name goes to the end, where it is still freed. */
     char *removed = names[at];
     support->enrolled_images -= (size_t)support->enrolled_counts[at];
@@ -269,23 +300,26 @@ static fsl_matrix next_run(const fsl_support_features *features, size_t *cursor,
     return fsl_rows(features->rows, first, *cursor - first);
 }
 
-static bool has_row(fsl_matrix rows, const float *values)
+/* In the order of the rows that are written. */
+static bool write_prints(fsl_safetensors_writer *writer, const fsl_support *support,
+                         const fsl_support_features *features, fsl_fingerprints added, fsl_error *err)
 {
-    for (size_t row = 0; row < rows.rows; row++)
-        if (memcmp(fsl_row(rows, row), values, rows.columns * sizeof(float)) == 0) return true;
-    return false;
-}
-
-size_t fsl_support_repeats(const fsl_support *support, const fsl_support_features *features)
-{
-    size_t repeats = 0, old_cursor = 0, added_cursor = support->enrolled_images;
-    for (size_t label = 0; label < support->classes; label++) {
-        fsl_matrix old = next_run(features, &old_cursor, support->enrolled_images, label);
-        fsl_matrix added = next_run(features, &added_cursor, support->images, label);
-        for (size_t row = 0; row < added.rows; row++)
-            repeats += has_row(old, fsl_row(added, row));
+    if (support->images > MOST_FINGERPRINTS) return true;
+    fsl_fingerprints all = {.items = fsl_calloc(support->images, sizeof *all.items, err)};
+    if (!all.items) return false;
+    size_t enrolled = support->enrolled_images, old = 0, new = enrolled;
+    while (all.count < support->images) {
+        bool old_is_next =
+            old < enrolled && (new == support->images || features->labels[old] <= features->labels[new]);
+        all.items[all.count++] =
+            old_is_next ? support->enrolled_prints.items[old++] : added.items[new ++-enrolled];
     }
-    return repeats;
+    char *text;
+    bool ok = fsl_fingerprints_encode(&text, all, err);
+    if (ok) ok = fsl_safetensors_set(writer, PRINTS_KEY, text, err);
+    free(text);
+    fsl_fingerprints_release(&all);
+    return ok;
 }
 
 static bool write_features(fsl_safetensors_writer *writer, const fsl_support *support,
@@ -304,18 +338,18 @@ static bool write_features(fsl_safetensors_writer *writer, const fsl_support *su
     return ok;
 }
 
-bool fsl_support_save(const char *path, fsl_network *network, const char *settings,
-                      const fsl_support *support, const fsl_support_features *features, fsl_error *err)
+bool fsl_support_save(const char *path, fsl_network *network, const fsl_weights_notes *notes,
+                      const fsl_support *support, const fsl_support_features *features,
+                      fsl_fingerprints added, fsl_error *err)
 {
     fsl_stored_shape rows = {2, {support->images, features->rows.columns}}, counts = {1, {support->classes}};
     fsl_safetensors_writer *writer = NULL;
     char *names = NULL;
     bool ok = fsl_name_list_encode(&names, support->names, support->classes, err);
     if (ok) ok = fsl_safetensors_create(&writer, path, err);
-    if (ok)
-        ok = fsl_weights_describe(writer, fsl_network_graph(network),
-                                  &(fsl_weights_notes){.settings = settings}, err);
+    if (ok) ok = fsl_weights_describe(writer, fsl_network_graph(network), notes, err);
     if (ok) ok = fsl_safetensors_set(writer, NAMES_KEY, names, err);
+    if (ok) ok = write_prints(writer, support, features, added, err);
     if (ok) ok = fsl_parameters_declare(writer, network, false, err);
     if (ok) ok = fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, FEATURES, &rows, err);
     if (ok) ok = fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, COUNTS, &counts, err);

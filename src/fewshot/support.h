@@ -3,6 +3,7 @@
 #ifndef FSL_FEWSHOT_SUPPORT_H
 #define FSL_FEWSHOT_SUPPORT_H
 
+#include "data/fingerprint.h"
 #include "fewshot/features.h"
 #include "fewshot/matrix.h"
 #include "weights/weights.h"
@@ -20,6 +21,7 @@ typedef struct {
     float *enrolled_counts;
     size_t *enrolled_firsts; /* the row of its file at which each class starts */
     size_t enrolled_classes, enrolled_images;
+    fsl_fingerprints enrolled_prints; /* one for each of those images; 0 where its file has none */
 } fsl_support;
 
 typedef struct {
@@ -53,12 +55,10 @@ void fsl_support_features_release(fsl_support_features *features);
 
 size_t fsl_support_features_bytes(size_t rows, size_t width);
 
-/* How many of the set's images have the very features of one that the classifier has in the same class. */
-size_t fsl_support_repeats(const fsl_support *support, const fsl_support_features *features);
-
-/* Writes a classifier: the network's backbone, `settings` as in fsl_weights_notes, and every image's
- * features. */
-bool fsl_support_save(const char *path, fsl_network *network, const char *settings,
-                      const fsl_support *support, const fsl_support_features *features, fsl_error *err);
+/* Writes a classifier: the network's backbone, the notes, and every image's features and fingerprint. `added`
+ * has the fingerprints of the set's images. */
+bool fsl_support_save(const char *path, fsl_network *network, const fsl_weights_notes *notes,
+                      const fsl_support *support, const fsl_support_features *features,
+                      fsl_fingerprints added, fsl_error *err);
 
 #endif

@@ -3,6 +3,7 @@ add_library(fsl_job STATIC
   device.c
   fit.c
   foreign_weights.c
+  learnt.c
   model.c
   origins.c
   outputs.c

@@ -8,6 +8,7 @@
 #include "data/groups.h"
 #include "data/overlap.h"
 #include "data/split.h"
+#include "job/learnt.h"
 #include "job/origins.h"
 
 enum { LEAST_RANDOM_IMAGES = 32, FILES_NAMED = 5 };
@@ -158,6 +159,8 @@ static bool open_carved(fsl_sources *out, const fsl_config *config, const fsl_se
                           : hold_out(out->sets, whole, config->data.holdout, err);
     fsl_dataset_free(whole);
     for (fsl_set_role role = 0; ok && role < FSL_SET_COUNT; role++) {
+        out->held_back[role] =
+            origins->carved[role] && (!split->count || config->data.split_by == FSL_SPLIT_BY_IMAGE);
         if (!out->sets[role] || origins->carved[role]) continue;
         if (origins->sources[role])
             fsl_warn("%s is stated, so its share of data.split is not used", fsl_set_key(role));
@@ -232,6 +235,7 @@ static bool warn_of_sets(const fsl_sources *sources, const fsl_config *config, f
     for (fsl_set_role role = FSL_SET_VAL; training && role < FSL_SET_COUNT; role++) {
         if (!sources->sets[role]) continue;
         if (!warn_of_overlap(sources, role, err)) return false;
+        if (!fsl_warn_of_shared_groups(sources->sets[role], training, "training", err)) return false;
         if (!warn_of_similar_names(sources->sets[role], training, err)) return false;
     }
     return true;
@@ -294,6 +298,7 @@ fsl_loader_settings fsl_sources_training_loader(const fsl_config *config)
 {
     fsl_loader_settings settings = {
         .sampler = {.kind = fsl_config_is_episodic(config) ? FSL_SAMPLE_EPISODES : FSL_SAMPLE_SHUFFLED,
+                    .balanced = config->train.balance,
                     .seed = config->seed,
                     .batch_size = config->train.batch_size,
                     .episode = {config->episode.ways, config->episode.shots, config->episode.queries}},

@@ -9,7 +9,8 @@
 typedef struct {
     fsl_dataset *sets[FSL_SET_COUNT];          /* NULL where the config gives none */
     fsl_episode_shape episodes[FSL_SET_COUNT]; /* what fsl_sources_fit_episodes found each set to serve */
-    bool keeps_old_reading;                    /* as in fsl_dataset_options */
+    bool held_back[FSL_SET_COUNT]; /* it was carved image by image from the training set's source */
+    bool keeps_old_reading;        /* as in fsl_dataset_options */
 } fsl_sources;
 
 typedef enum {

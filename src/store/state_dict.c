@@ -6,6 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "base/text.h"
+#include "store/json_text.h"
 #include "store/torch_objects.h"
 
 enum { MAX_DEPTH = 64 };
@@ -127,4 +129,50 @@ bool fsl_state_dict_list(fsl_stored_tensors *tensors, const fsl_pickle *pickle, 
     bool ok = w.visited && visit(&w, pickle->root, (place){0});
     free(w.visited);
     return ok && (tensors->count || no_state_dict(pickle, err));
+}
+
+static const fsl_pickle_value *find_class_rows(const fsl_pickle *pickle)
+{
+    for (const fsl_pickle_value *value = pickle->values; value < pickle->values + pickle->count; value++) {
+        if (value->kind != FSL_PICKLE_DICT && value->kind != FSL_PICKLE_OBJECT) continue;
+        for (size_t i = 0; i + 1 < value->count; i += 2) {
+            if (!fsl_pickle_text_is(&pickle->values[value->items[i]], FSL_CLASS_ROWS_KEY)) continue;
+            const fsl_pickle_value *rows = &pickle->values[value->items[i + 1]];
+            if (rows->kind == FSL_PICKLE_DICT || rows->kind == FSL_PICKLE_OBJECT) return rows;
+        }
+    }
+    return NULL;
+}
+
+/* An entry that is not a name and a number is left out, and whoever reads the rest finds them too few. */
+static bool add_class_row(json_t *rows, const fsl_pickle_value *key, const fsl_pickle_value *row,
+                          fsl_error *err)
+{
+    if (!row || (key->kind != FSL_PICKLE_TEXT && key->kind != FSL_PICKLE_INTEGER)) return true;
+    char *name = key->kind == FSL_PICKLE_TEXT ? fsl_strndup(key->text, key->count, err)
+                                              : fsl_format(err, "%" PRId64, key->integer);
+    if (!name) return false;
+    bool ok = true;
+    if (fsl_text_is_utf8(name)) ok = json_object_set_new(rows, name, json_integer(row->integer)) == 0;
+    free(name);
+    return ok || fsl_json_out_of_memory(err);
+}
+
+bool fsl_state_dict_keep_classes(json_t **metadata, const fsl_pickle *pickle, fsl_error *err)
+{
+    const fsl_pickle_value *found = find_class_rows(pickle);
+    if (!found) return true;
+    json_t *rows = json_object();
+    if (!rows) return fsl_json_out_of_memory(err);
+    char *text = NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < found->count; i += 2)
+        ok = add_class_row(rows, &pickle->values[found->items[i]],
+                           fsl_pickle_item(pickle, found, i + 1, FSL_PICKLE_INTEGER), err);
+    if (ok) ok = fsl_json_encode(&text, rows, JSON_COMPACT, err);
+    if (ok) *metadata = json_pack("{s:s}", FSL_CLASS_ROWS_KEY, text);
+    if (ok && !*metadata) ok = fsl_json_out_of_memory(err);
+    free(text);
+    json_decref(rows);
+    return ok;
 }

@@ -5,6 +5,9 @@
 
 #include "store/tensor.h"
 
+/* In the metadata of a file from elsewhere: a JSON object that gives each class its row of the head. */
+#define FSL_CLASS_ROWS_KEY "class_to_idx"
+
 typedef struct {
     char *path;
     fsl_stored_tensors tensors; /* in byte order of their names */

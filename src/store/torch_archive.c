@@ -178,6 +178,7 @@ bool fsl_torch_archive_read(fsl_tensor_file *file, fsl_error *err)
     bool ok = bytes && read_entry(&a->source, bytes, entry.index, 0, entry.size, err) &&
               fsl_pickle_parse(&pickle, bytes, entry.size, err) &&
               fsl_state_dict_list(&file->tensors, &pickle, err);
+    if (ok) ok = fsl_state_dict_keep_classes(&file->metadata, &pickle, err);
     fsl_pickle_release(&pickle);
     free(bytes);
     for (size_t i = 0; ok && i < file->tensors.count; i++)

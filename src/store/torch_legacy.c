@@ -130,6 +130,7 @@ bool fsl_torch_legacy_read(fsl_tensor_file *file, int descriptor, size_t file_by
               list_storages(&f, err) && locate_storages(&f, err);
     for (size_t i = 0; ok && i < file->tensors.count; i++)
         ok = locate_tensor(&f, &file->tensors.items[i], err);
+    if (ok) ok = fsl_state_dict_keep_classes(&file->metadata, &f.pickles[CONTENT], err);
     release_pickles(&f);
     free(f.storages);
     return ok && fsl_plain_file_open(&file->source, descriptor, 0, err);

@@ -9,6 +9,7 @@
 #include "data/render.h"
 #include "fewshot/score.h"
 #include "job/fit.h"
+#include "job/learnt.h"
 #include "job/precision.h"
 #include "store/json_text.h"
 #include "trainer/state.h"
@@ -180,6 +181,20 @@ static bool describe_config(fsl_trainer *trainer, fsl_error *err)
     return fsl_config_text(&trainer->run.settings_text, &config, FSL_KEYS_OF_WEIGHTS, err);
 }
 
+/* The weights that the run starts from may know images that it holds back. */
+static bool trace_images(fsl_trainer *trainer, fsl_error *err)
+{
+    if (!leads(trainer)) return true;
+    const fsl_checkpoint *resumed = fsl_trainer_resumed(trainer);
+    const fsl_weights *start = resumed ? resumed->weights : trainer->weights;
+    fsl_dataset *const *sets = trainer->sources.sets;
+    int threads = trainer->config.threads;
+    for (fsl_set_role role = FSL_SET_VAL; start && role < FSL_SET_COUNT; role++)
+        if (sets[role] && !fsl_warn_of_trained_images(sets[role], start, threads, err)) return false;
+    const fsl_dataset *trained_on = trainer->config.train.steps ? sets[FSL_SET_TRAIN] : NULL;
+    return fsl_learnt_describe(&trainer->run.trained_on, start, trained_on, threads, err);
+}
+
 static bool plan(fsl_trainer *trainer, fsl_error *err)
 {
     const fsl_checkpoint *resumed = fsl_trainer_resumed(trainer);
@@ -201,6 +216,7 @@ static bool plan(fsl_trainer *trainer, fsl_error *err)
         fsl_warn(
             "the run began on (%s) and goes on with (%s), so its last bits may differ from an unbroken run's",
             resumed->device, trainer->run.arithmetic);
+    if (!trace_images(trainer, err)) return false;
     return describe_config(trainer, err);
 }
 
@@ -263,7 +279,9 @@ static fsl_training training_of(fsl_trainer *trainer)
                   .checkpoint = files[FSL_RUN_CHECKPOINT],
                   .metrics = files[FSL_RUN_METRICS],
                   .curves = files[FSL_RUN_CURVES]},
-        .notes = {.weights = {trainer->run.settings_text, trainer->class_names},
+        .notes = {.weights = {.settings = trainer->run.settings_text,
+                              .class_names = trainer->class_names,
+                              .trained_on = trainer->run.trained_on},
                   .config = trainer->run.config_text,
                   .device = trainer->run.arithmetic,
                   .plan = trainer->model.request,

@@ -13,7 +13,7 @@ typedef struct {
     fsl_checkpoint checkpoint; /* its `weights` are NULL unless the run is resumed */
     fsl_blend_notes blend;
     fsl_record_state record;
-    char *config_text, *settings_text;
+    char *config_text, *settings_text, *trained_on;
     char arithmetic[320];        /* the `device` of fsl_run_notes */
     fsl_cache *validation_cache; /* of decoded images, from one validation to the next */
     fsl_training_result trained;

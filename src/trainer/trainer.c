@@ -29,6 +29,7 @@ static void release_run(fsl_run *run)
 {
     fsl_cache_free(run->validation_cache);
     json_decref(run->result);
+    free(run->trained_on);
     free(run->settings_text);
     free(run->config_text);
     fsl_checkpoint_close(&run->checkpoint);

@@ -4,6 +4,7 @@ add_library(fsl_weights STATIC
   parameter_io.c
   parameter_source.c
   placement.c
+  saved_head.c
   weight_names.c
   weights.c
 )

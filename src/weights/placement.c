@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "weights/parameter_io.h"
+#include "weights/saved_head.h"
 
 enum { NAMES_SHOWN = 4 };
 
@@ -53,11 +54,8 @@ void fsl_placement_head(const fsl_stored_tensor *out[2], const fsl_placement *at
         if (length && at->prefix[length - 1] != '.') continue;
         char head[sizeof at->prefix + FSL_NAME_SIZE];
         snprintf(head, sizeof head, "%.*s%s", length, at->prefix, at->naming->head);
-        out[FSL_ROLE_WEIGHT] = fsl_tensor_file_find(file, head, "weight");
-        out[FSL_ROLE_BIAS] = fsl_tensor_file_find(file, head, "bias");
-        if (out[FSL_ROLE_WEIGHT] && out[FSL_ROLE_BIAS]) return;
+        if (fsl_saved_head_find(out, file, head)) return;
     }
-    out[FSL_ROLE_WEIGHT] = out[FSL_ROLE_BIAS] = NULL;
 }
 
 void fsl_key_list_add(fsl_key_list *list, const char *name, const char *detail)

@@ -1,4 +1,5 @@
 #include "weights/weight_names.h"
+#include "weights/saved_head.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -187,14 +188,16 @@ static int head_prefix_length(const fsl_tensor_file *file, const fsl_stored_tens
                               const fsl_naming *naming)
 {
     char module[FSL_STORE_MAX_NAME_BYTES + 1];
-    size_t length = strlen(tensor->name);
-    if (tensor->shape.rank != 2 || length < strlen("weight") || length >= sizeof module) return -1;
-    length -= strlen("weight");
-    snprintf(module, sizeof module, "%.*s", (int)length, tensor->name);
-    if (strcmp(tensor->name + length, "weight") != 0 || !length || module[length - 1] != '.' ||
-        !fsl_prefix_answers_to(module, length, naming->head) || !fsl_tensor_file_find(file, module, "bias"))
-        return -1;
-    return (int)(length - strlen(naming->head));
+    if (tensor->shape.rank != 2 || strlen(tensor->name) >= sizeof module) return -1;
+    for (const char *dot = strchr(tensor->name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        size_t length = (size_t)(dot + 1 - tensor->name);
+        snprintf(module, sizeof module, "%.*s", (int)length, tensor->name);
+        const fsl_stored_tensor *head[2];
+        if (!fsl_prefix_answers_to(module, length, naming->head) || !fsl_saved_head_find(head, file, module))
+            continue;
+        if (head[FSL_ROLE_WEIGHT] == tensor) return (int)(length - strlen(naming->head));
+    }
+    return -1;
 }
 
 const fsl_stored_tensor *fsl_weight_names_guess_head(const fsl_tensor_file *file, const char *prefix)

@@ -10,6 +10,7 @@
 #include "store/name_list.h"
 #include "store/shards.h"
 #include "weights/parameter_io.h"
+#include "weights/saved_head.h"
 #include "weights/weight_names.h"
 
 #define MODEL_KEY "fsltrain.model"
@@ -17,6 +18,7 @@
 #define SETTINGS_KEY "fsltrain.settings"
 #define HEAD_KEY "fsltrain.head"
 #define CLASSES_KEY "fsltrain.classes"
+#define TRAINED_ON_KEY "fsltrain.trained_on"
 
 static bool describe_classes(fsl_safetensors_writer *writer, const char *const *names, int count,
                              fsl_error *err)
@@ -31,6 +33,9 @@ static bool describe_classes(fsl_safetensors_writer *writer, const char *const *
 bool fsl_weights_describe(fsl_safetensors_writer *writer, const fsl_graph *graph,
                           const fsl_weights_notes *notes, fsl_error *err)
 {
+    if (notes->trained_on) {
+        if (!fsl_safetensors_set(writer, TRAINED_ON_KEY, notes->trained_on, err)) return false;
+    }
     return fsl_safetensors_set(writer, MODEL_KEY, graph->name, err) &&
            fsl_safetensors_set(writer, MODEL_TEXT_KEY, graph->source, err) &&
            fsl_safetensors_set(writer, SETTINGS_KEY, notes->settings, err) &&
@@ -52,8 +57,11 @@ bool fsl_weights_save(fsl_network *net, const char *path, const fsl_weights_note
 static bool read_notes(fsl_weights *weights, fsl_error *err)
 {
     const fsl_tensor_file *file = weights->file;
+    if (!file->ours)
+        return fsl_saved_head_read_names(&weights->class_names, file, (size_t)weights->classes, err);
     weights->model_text = fsl_tensor_file_metadata(file, MODEL_TEXT_KEY);
     weights->settings = fsl_tensor_file_metadata(file, SETTINGS_KEY);
+    weights->trained_on = fsl_tensor_file_metadata(file, TRAINED_ON_KEY);
     if (!weights->model_text || !weights->settings)
         return fsl_reject(err, "%s: its metadata lacks the model or the settings" FSL_DAMAGED_ADVICE,
                           file->path);
@@ -72,8 +80,9 @@ bool fsl_weights_open_at(fsl_weights **out, const char *path, const char *prefix
         goto fail;
     if (prefix && !(weights->prefix = fsl_strdup(prefix, err))) goto fail;
     const fsl_stored_tensor *head = fsl_weight_names_guess_head(weights->file, prefix);
-    if (head && head->shape.sizes[0] <= FSL_MAX_TENSOR_ELEMENTS) weights->classes = (int)head->shape.sizes[0];
-    if (weights->file->ours && !read_notes(weights, err)) goto fail;
+    if (head && head->shape.sizes[0] <= FSL_MAX_TENSOR_ELEMENTS)
+        weights->classes = (int)fsl_saved_head_classes(weights->file, head);
+    if (!read_notes(weights, err)) goto fail;
     *out = weights;
     return true;
 fail:
@@ -95,13 +104,6 @@ void fsl_weights_close(fsl_weights *weights)
     free(weights);
 }
 
-static bool head_fits(const fsl_stored_tensor *const head[2], const fsl_graph *graph)
-{
-    for (int role = FSL_ROLE_WEIGHT; role <= FSL_ROLE_BIAS; role++)
-        if (!fsl_parameter_fits(&graph->parameters[graph->classifier[role]], head[role])) return false;
-    return true;
-}
-
 bool fsl_weights_fit_classifier(const fsl_weights *weights, const fsl_graph *graph)
 {
     fsl_name_match match;
@@ -110,7 +112,7 @@ bool fsl_weights_fit_classifier(const fsl_weights *weights, const fsl_graph *gra
         return false;
     const fsl_stored_tensor *head[2];
     fsl_placement_head(head, &match.at, weights->file);
-    return head_fits(head, graph);
+    return fsl_saved_head_fits(head, weights->file, graph);
 }
 
 bool fsl_weights_check(const fsl_weights *weights, const fsl_graph *graph, fsl_error *err)
@@ -119,16 +121,18 @@ bool fsl_weights_check(const fsl_weights *weights, const fsl_graph *graph, fsl_e
     return fsl_weight_names_match(&match, weights->file, graph, weights->prefix, err);
 }
 
-static void warn_of_the_rest(const fsl_name_match *match, const fsl_tensor_file *file, const fsl_graph *graph)
+static void warn_of_the_rest(const fsl_name_match *match, const fsl_tensor_file *file, const fsl_graph *graph,
+                             bool has_head)
 {
     fsl_leftovers leftovers = fsl_placement_leftovers(&match->at, file, graph);
     if (match->others.count)
         fsl_warn("%s: the backbone under '%s' is used; model.prefix chooses another: %s", file->path,
                  match->at.prefix, match->others.text);
     else if (leftovers.unused.count)
-        fsl_warn("%s: %zu tensor%s outside the backbone %s not used: %s", file->path, leftovers.unused.count,
-                 leftovers.unused.count == 1 ? "" : "s", leftovers.unused.count == 1 ? "is" : "are",
-                 leftovers.unused.text);
+        fsl_warn("%s: %zu tensor%s outside the backbone %s not used: %s%s", file->path,
+                 leftovers.unused.count, leftovers.unused.count == 1 ? "" : "s",
+                 leftovers.unused.count == 1 ? "is" : "are", leftovers.unused.text,
+                 has_head ? "" : "; " FSL_SAVED_HEAD_RULE);
 }
 
 static bool read_parameter(float *to, const fsl_weights *weights, const fsl_placement *at,
@@ -160,20 +164,15 @@ bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_cl
     const fsl_graph *graph = fsl_network_graph(net);
     fsl_name_match match;
     if (!fsl_weight_names_match(&match, weights->file, graph, weights->prefix, err)) return false;
-    warn_of_the_rest(&match, weights->file, graph);
+    warn_of_the_rest(&match, weights->file, graph, weights->classes > 0);
     const fsl_stored_tensor *head[2];
     fsl_placement_head(head, &match.at, weights->file);
-    assert(!with_classifier || head_fits(head, graph));
-    bool ok = true;
-    for (int i = 0; ok && i < graph->parameter_count; i++) {
-        const fsl_parameter *parameter = &graph->parameters[i];
-        bool in_backbone = parameter->layer != FSL_NONE;
-        if (!in_backbone && !with_classifier) continue;
-        ok = in_backbone
-                 ? load_parameter(net, i, weights, &match.at, err)
-                 : fsl_parameter_load(net, i, FSL_SLOT_VALUE, weights->file, head[parameter->role], err);
+    assert(!with_classifier || fsl_saved_head_fits(head, weights->file, graph));
+    for (int i = 0; i < graph->parameter_count; i++) {
+        if (graph->parameters[i].layer == FSL_NONE) continue;
+        if (!load_parameter(net, i, weights, &match.at, err)) return false;
     }
-    return ok;
+    return with_classifier ? fsl_saved_head_load(net, head, weights->file, err) : true;
 }
 
 bool fsl_weights_checksum(uint64_t *out, const fsl_weights *weights, const fsl_graph *graph, fsl_error *err)

@@ -9,6 +9,7 @@
 typedef struct {
     const char *settings;           /* YAML: the network, the distance and the preprocessing */
     const char *const *class_names; /* one for each class of the graph's linear head */
+    const char *trained_on;         /* the fingerprints of images (data/fingerprint.h), or NULL */
 } fsl_weights_notes;
 
 /* The old file stays until the new one is whole. Values that are not finite are refused. */
@@ -21,9 +22,10 @@ bool fsl_weights_describe(fsl_safetensors_writer *writer, const fsl_graph *graph
 typedef struct {
     fsl_tensor_file *file;
     const char *model_text, *settings; /* NULL unless fsltrain wrote the file */
+    const char *trained_on;            /* as in the notes */
     char *prefix;                      /* the user's choice among several backbones, or NULL */
-    int classes;                       /* rows of its linear head; 0 without one */
-    char **class_names;                /* `classes` of them; NULL unless fsltrain wrote it */
+    int classes;                       /* of its linear head; 0 without one */
+    char **class_names;                /* `classes` of them; NULL unless the file names them */
 } fsl_weights;
 
 /* Reads the list of tensors and none of their values. The caller closes *out. */

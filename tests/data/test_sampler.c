@@ -103,12 +103,34 @@ TEST(glyphs_has_other_characters_for_each_role)
     }
 }
 
+TEST(balanced_batches_draw_each_class_and_each_of_its_images_equally_often)
+{
+    enum { IN_ALL = 16, BATCH = 5, ROUNDS = 60 };
+    fsl_class classes[] = {{.first = 0, .count = 12}, {.first = 12, .count = 1}, {.first = 13, .count = 3}};
+    fsl_item items[IN_ALL] = {[12].label = 1, [13].label = 2, [14].label = 2, [15].label = 2};
+    fsl_dataset set = {
+        .classes = classes, .class_count = FSL_COUNT(classes), .items = items, .count = IN_ALL};
+    fsl_sampler sampler = {.kind = FSL_SAMPLE_SHUFFLED, .seed = 3, .batch_size = BATCH, .balanced = true};
+    size_t drawn[IN_ALL] = {0}, first_of_round[FSL_COUNT(classes)] = {0};
+    for (size_t draw = 0; draw < ROUNDS * FSL_COUNT(classes); draw++) {
+        fsl_sample sample = fsl_sampler_at(&sampler, &set, draw / BATCH, draw % BATCH);
+        assert_int_equal(sample.label, items[sample.item].label);
+        drawn[sample.item]++;
+        first_of_round[sample.label] += draw % FSL_COUNT(classes) == 0;
+    }
+    for (size_t item = 0; item < IN_ALL; item++) {
+        assert_int_equal(drawn[item], ROUNDS / classes[items[item].label].count);
+        assert_true(first_of_round[items[item].label] > 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_episode_is_support_then_queries_class_by_class_with_no_repeat),
         cmocka_unit_test(every_pair_of_classes_and_of_images_is_equally_likely),
         cmocka_unit_test(each_epoch_has_each_image_once_in_an_order_of_its_own),
+        cmocka_unit_test(balanced_batches_draw_each_class_and_each_of_its_images_equally_often),
         cmocka_unit_test(episodes_that_a_set_cannot_serve_are_refused),
         cmocka_unit_test(glyphs_has_other_characters_for_each_role),
     };

@@ -65,6 +65,32 @@ test_unknown_classes_lie_beyond_the_threshold() {
     refuses 'is no distance' predict --weights run --support photos --threshold far test
 }
 
+test_one_class_is_a_classifier_with_a_threshold() {
+    make_run
+    photo_classes test 3 100
+    rm -r photos/green photos/blue
+    succeeds enroll --weights run --support photos --output c.safetensors --set eval.method=refined
+    refuses 'or add --unknown' eval --weights c.safetensors --set data.test=test
+    refuses 'or add --threshold' predict --weights c.safetensors test
+    succeeds eval --weights c.safetensors --set data.test=test --unknown --json
+    holds '.method == "prototype" and (.unknown | .auroc == 1 and .rejected == 1 and .images == 6)'
+    has stderr 'has one class'
+    succeeds predict --weights c.safetensors --threshold "$(jq .unknown.threshold stdout)" --json test
+    holds '.method == "prototype" and (.predictions | map(.label)) == [range(6) | null] + ["red", "red", "red"]'
+}
+
+test_a_least_score_leaves_the_unsure_unlabelled() {
+    make_run
+    local predict=(predict --weights run --support photos --json photos)
+    succeeds "${predict[@]}"
+    local least
+    least=$(jq '[.predictions[].score] | sort | (.[4] + .[5]) / 2' stdout)
+    succeeds "${predict[@]}" --min-score "$least"
+    holds ".predictions | all((.label == null) == (.score < $least)) and (map(select(.label)) | length) == 7"
+    has stderr '5 of 12 images score below --min-score'
+    refuses 'is no score from 0 to 1' "${predict[@]}" --min-score 90
+}
+
 test_names_stay_text_in_the_page_and_the_files() {
     make_run
     make_test_set

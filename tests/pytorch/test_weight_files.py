@@ -252,6 +252,14 @@ def test_several_backbones_are_listed_and_a_prefix_picks_one(tmp_path: Path) -> 
     assert_same(passed_through(path, model__prefix="student.backbone"), student)
 
 
+def test_a_prefix_picks_a_backbone_in_a_folder_too(tmp_path: Path) -> None:
+    teacher = Tiny().state_dict()
+    (tmp_path / "hub").mkdir()
+    both = prefixed("teacher.", teacher) | prefixed("student.", Tiny().state_dict())
+    save_file(both, tmp_path / "hub" / "model.safetensors")
+    assert_same(passed_through(tmp_path / "hub", model__prefix="teacher"), teacher)
+
+
 def test_the_model_is_taken_before_its_average_and_both_are_named(tmp_path: Path) -> None:
     state = Tiny().state_dict()
     torch.save({"ema": Tiny().state_dict(), "state_dict": state}, tmp_path / "weights.pth")
