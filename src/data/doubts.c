@@ -35,7 +35,8 @@ static void warn_of_false_classes(const fsl_dataset *set)
     for (size_t i = 0; i < FSL_COUNT(words); i++)
         plain_words[i] = plain_name(words[i]);
     for (const fsl_class *c = set->classes; c < set->classes + set->class_count; c++) {
-        uint64_t name = plain_name(c->name);
+        const char *slash = strrchr(c->name, '/');
+        uint64_t name = plain_name(slash ? slash + 1 : c->name);
         /* `valid` is also a verdict, beside `invalid`. */
         if (name == plain_name("valid") && set->class_count == 2) continue;
         for (size_t i = 0; i < FSL_COUNT(words); i++)

@@ -4,15 +4,18 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "data/index/exclude.h"
 #include "data/index/folders.h"
 #include "data/index/metadata.h"
 
 /* `*only_sets` becomes false at a folder of any other name, or at a second one for a set. */
-static bool list_set_folders(fsl_split_root *out, bool *only_sets, const char *source, fsl_error *err)
+static bool list_set_folders(fsl_split_root *out, bool *only_sets, const char *source,
+                             const fsl_dataset_options *options, fsl_error *err)
 {
     DIR *stream = opendir(source);
     bool ok = true;
     for (const char *name; ok && stream && *only_sets && (name = fsl_next_folder(stream, source));) {
+        if (fsl_is_excluded(options, name, 0)) continue;
         fsl_set_role role = fsl_set_role_named(name, strlen(name));
         *only_sets = role != FSL_SET_COUNT && !out->sources[role];
         if (!*only_sets) break;
@@ -42,7 +45,7 @@ static bool find_folders(fsl_split_root *out, const char *source, const fsl_data
                          fsl_error *err)
 {
     bool only_sets = true;
-    if (!list_set_folders(out, &only_sets, source, err)) return false;
+    if (!list_set_folders(out, &only_sets, source, options, err)) return false;
     char **folders = out->sources;
     fsl_metadata metadata = {0};
     bool may_be_root = only_sets && folders[FSL_SET_TRAIN];

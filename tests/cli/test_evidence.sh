@@ -44,6 +44,16 @@ test_a_root_of_flat_folders_with_metadata_gives_its_sets() {
     holds '[.train.per_class[].name] == ["cat", "dog"] and .test == null'
 }
 
+test_a_root_may_have_one_metadata_file_or_an_excluded_folder() {
+    write_classes set train test
+    printf '%s\n' file_name,label {train,test}/{{1,2,3}.bmp\,cat,{4,5,6}.bmp\,dog} >set/metadata.csv
+    inspects data.train=set
+    holds '[.train.per_class[].name] == ["cat", "dog"] and .train.images == 6 and .test.images == 6'
+    write_classes root train/a train/b test/a test/b samples
+    inspects data.train=root 'data.exclude=[samples]'
+    holds '[.train.per_class[].name] == ["a", "b"] and .test.images == 12'
+}
+
 test_a_column_for_the_split_gives_the_sets() {
     list_of "data set" >all.csv
     inspects data.train=all.csv data.holdout=0.5

@@ -97,6 +97,26 @@ TEST(a_column_for_the_split_gives_each_set_its_rows)
     require_source("l.csv", test, "a: 1.png; b: 2.png; ");
 }
 
+TEST(a_folders_metadata_may_name_the_sets_by_their_folders)
+{
+    PICTURES("s/train/1.png", "s/train/2.png", "s/test/3.png");
+    fsl_dataset_options train = {.by_split_column = true}, test = train;
+    test.rows = FSL_SET_TEST;
+    test_write_text("s/metadata.csv", "file_name,label\ntrain/1.png,cat\ntrain/2.png,dog\ntest/3.png,cat\n");
+    require_source("s", train, "cat: s/train/1.png; dog: s/train/2.png; ");
+    require_source("s", test, "cat: s/test/3.png; ");
+    test_write_text("s/metadata.csv", "file_name,label\ntrain/1.png,0\ntrain/2.png,0\ntest/3.png,1\n");
+    require_source("s", train, "test: s/test/3.png; train: s/train/1.png s/train/2.png; ");
+    require_source("s/metadata.csv", train, "0: s/train/1.png s/train/2.png; 1: s/test/3.png; ");
+}
+
+TEST(a_labelling_tools_numbers_are_not_taken_for_faulty_classes)
+{
+    PICTURES("1.png");
+    test_write_text("l.csv", "annotation_id,annotator,choice,image\n1,1,cat,1.png\n");
+    require_refusal("l.csv", plain, "set data.columns");
+}
+
 TEST(boxes_are_refused_unless_they_label_whole_images)
 {
     PICTURES("1.png", "2.png");
@@ -110,6 +130,12 @@ TEST(boxes_are_refused_unless_they_label_whole_images)
         "l.jsonl",
         "{\"file_name\": \"1.png\", \"objects\": {\"bbox\": [[0, 0, 1, 1]], \"categories\": [0]}}\n");
     require_refusal("l.jsonl", plain, "list of boxes");
+    test_write_text("l.json", "{\"images\": [{\"file_name\": \"1.png\"}], \"annotations\": []}");
+    require_refusal("l.json", plain, "list of boxes");
+    test_write_text("l.csv", "1.png,0,0,1,1,a\n1.png,1,1,2,2,b\n");
+    require_refusal("l.csv", plain, "list of boxes");
+    test_write_text("l.txt", "1.png a 0 0 1 1\n2.png b 0 0 1 1\n");
+    require_source("l.txt", plain, "a: 1.png; b: 2.png; ");
 }
 
 TEST(paths_from_another_machine_are_matched_from_their_ends)
@@ -205,6 +231,8 @@ TEST(doubtful_classes_get_a_warning)
              "false/No Label/1.png", "near/\xc3\x89t\xc3\xa9 1/1.png", "near/\xc3\xa9t\xc3\xa9_1/1.png");
     require_warning_of("sound", plain, "");
     require_warning_of("false", plain, "'No Label' is read as a class");
+    PICTURES("deep/data/train/1.png");
+    require_warning_of("deep", plain, "'data/train' is read as a class");
     require_warning_of("near", plain, "differ only in case or spaces");
 
     fsl_dataset *set = picture_set("sound");
@@ -300,6 +328,8 @@ int main(void)
         TEST_IN_FOLDER(class_folders_stay_the_classes_beside_metadata),
         TEST_IN_FOLDER(records_are_read_as_rows_are),
         TEST_IN_FOLDER(a_column_for_the_split_gives_each_set_its_rows),
+        TEST_IN_FOLDER(a_folders_metadata_may_name_the_sets_by_their_folders),
+        TEST_IN_FOLDER(a_labelling_tools_numbers_are_not_taken_for_faulty_classes),
         TEST_IN_FOLDER(boxes_are_refused_unless_they_label_whole_images),
         TEST_IN_FOLDER(paths_from_another_machine_are_matched_from_their_ends),
         TEST_IN_FOLDER(excluded_files_are_left_out_unread),

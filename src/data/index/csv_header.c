@@ -17,8 +17,8 @@ static const char *const class_names[] = {"classname", "label",      "class",   
                                           "breed",     "diagnosis",  "dx",           "target",     "classid",
                                           "labelid",   "categoryid", "classindex",   "level",      NULL};
 
-static const char *const set_names[] = {"split",    "datasplit", "subset", "partition", "set",
-                                        "imageset", "dataset",   "phase",  "usage",     NULL};
+static const char *const set_names[] = {"split",   "datasplit", "subset", "partition", "set", "imageset",
+                                        "dataset", "phase",     "stage",  "usage",     NULL};
 /* One is enough, since a list is refused for its boxes only if an image has several classes. */
 static const char *const box_names[] = {"xmin", "x1",    "xcenter",  "centerx", "xtl",   "left",    "x",
                                         "bbox", "bboxx", "bboxxmin", "bboxes",  "boxes", "objects", NULL};

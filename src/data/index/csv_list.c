@@ -64,7 +64,8 @@ static const char *take_one_hot(row *out, const table *t, size_t column, const c
         return "no column has a usual name for the class, nor do the others hold only 0 and "
                "1; " COLUMNS_ADVICE;
     if (*out->class_name)
-        return "this row has a 1 for several classes, and an image has one; remove the others";
+        return "this row has a 1 for several classes, and an image has one; remove the others or, if these "
+               "columns are no classes, " COLUMNS_ADVICE;
     fsl_csv_cursor name = {.at = t->class_columns[column], .separator = t->header.start.separator};
     fsl_csv_read_field(&name, out->class_name);
     return NULL;

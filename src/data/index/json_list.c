@@ -196,6 +196,8 @@ bool fsl_json_list_parse(const fsl_list_reader *reader, const char *text, fsl_er
     bool ok;
     if (json_is_object(json_array_get(document, 0)))
         ok = add_records(reader, document, err);
+    else if (column_of(document, "images").items && column_of(document, "annotations").items) /* COCO's */
+        ok = fsl_reject(err, "%s: " FSL_BOXES_ADVICE, reader->name);
     else if (paths.items && !column_of(document, "class_roots").items)
         ok = add_files(reader, document, paths, err);
     else

@@ -149,6 +149,19 @@ static bool read_label(char *label, fsl_csv_cursor *c, list_form form)
     return fsl_csv_read_field(c, label);
 }
 
+/* Whether four numbers follow one another, as a box's sides do. */
+static bool holds_a_box(const char *text)
+{
+    enum { SIDES = 4 };
+    int numbers = 0;
+    for (text += strspn(text, SEPARATORS); *text && numbers < SIDES; text += strspn(text, SEPARATORS)) {
+        size_t length = strcspn(text, SEPARATORS);
+        numbers = strspn(text, "0123456789.-") == length ? numbers + 1 : 0;
+        text += length;
+    }
+    return numbers == SIDES;
+}
+
 static const char *unquoted(const char *path)
 {
     return path + (*path == '"');
@@ -175,11 +188,12 @@ bool fsl_file_lines_parse(const fsl_list_reader *reader, const char *text, fsl_e
                 "%s:%zu: the class is taken to be '%s', and '%s' further columns; put quotes around a name "
                 "of several words",
                 reader->name, in.number, label, c.at);
+        bool is_box = holds_a_box(in.text + end);
         in.text[end] = '\0';
         /* The number may be part of a name after all, as in "01 cat.jpg". */
         fsl_list_entry entry = {unquoted(in.text + (form.numbered ? serial_length(in.text) : 0)),
                                 .other_path = form.numbered ? in.text : NULL,
-                                .class_name = *label ? label : NULL};
+                                .class_name = *label ? label : NULL, .is_box = is_box};
         if (!reader->add(reader->context, &entry, err)) return false;
     }
     return require_end(reader, &in, err);

@@ -14,10 +14,10 @@
 #include "data/index/folders.h"
 #include "data/index/lists.h"
 #include "data/index/lookup.h"
-#include "data/index/metadata.h"
 #include "data/index/packs.h"
 #include "data/index/path_ends.h"
 #include "data/index/probe.h"
+#include "data/index/survey.h"
 
 typedef struct {
     const char *name;
@@ -120,7 +120,7 @@ static bool add_with_class(void *context, const fsl_list_entry *entry, fsl_error
 {
     listing *list = context;
     fsl_builder *builder = list->builder;
-    if (list->takes_one_set && fsl_set_of_row(entry->set) != list->lookup.options->rows) return true;
+    if (list->takes_one_set && fsl_set_of_entry(list->name, entry) != list->lookup.options->rows) return true;
     list->has_boxes |= entry->is_box;
     outcome found;
     if (!find_entry(&found, list, entry, err)) return false;
@@ -187,7 +187,7 @@ static bool choose_rows(listing *list, const char *text, fsl_error *err)
             list->name, set);
     list->takes_one_set = true;
     list->builder->set->by_own_list = true;
-    fsl_note("%s has a column for the split, and its %zu %s rows are taken", list->name, rows, set);
+    fsl_note("%s gives each row its set, and its %zu %s rows are taken", list->name, rows, set);
     if (strays && options->rows == FSL_SET_TRAIN)
         fsl_warn("%s: %zu of its rows name no set as train, val or test does, and are left out", list->name,
                  strays);
@@ -266,8 +266,8 @@ static bool refuse_scenes(fsl_builder *builder, const char *list, fsl_error *err
         const fsl_item *a = &set->items[i - 1], *b = &set->items[i];
         const char *one = set->classes[a->label].name, *other = set->classes[b->label].name;
         if (strcmp(a->path, b->path) == 0 && strcmp(one, other) != 0)
-            return fsl_reject(err, "%s: %s has boxes of both '%s' and '%s', so " FSL_BOXES_ADVICE, list,
-                              a->path, one, other);
+            return fsl_reject(err, "%s: %s has several boxes, listed as '%s' and '%s', so " FSL_BOXES_ADVICE,
+                              list, a->path, one, other);
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/numbers.h"
 #include "data/dataset.h"
 #include "data/index/csv_list.h"
 #include "data/index/json_list.h"
@@ -45,6 +46,16 @@ bool fsl_list_named(const char *path)
 {
     return is_named_as_table(path) || is_named_as_json_lines(path) || has_extension(path, "json") ||
            has_extension(path, "txt") || has_extension(path, "lst") || has_extension(path, "list");
+}
+
+const char *const fsl_metadata_names[2] = {"metadata.csv", "metadata.jsonl"};
+
+bool fsl_is_metadata(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    for (size_t i = 0; i < FSL_COUNT(fsl_metadata_names); i++)
+        if (strcmp(slash ? slash + 1 : path, fsl_metadata_names[i]) == 0) return true;
+    return false;
 }
 
 static bool has_too_many_lines(const char *text)

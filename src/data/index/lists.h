@@ -13,4 +13,8 @@ bool fsl_list_has_columns(const fsl_list_reader *reader, const char *text);
 /* Whether the extension is one that lists have. */
 bool fsl_list_named(const char *path);
 
+/* The names that Hugging Face gives a folder's own list. Its entries lie beside it. */
+extern const char *const fsl_metadata_names[2];
+bool fsl_is_metadata(const char *path);
+
 #endif

@@ -6,22 +6,14 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "data/index/folders.h"
-
-static const char *const names[] = {"metadata.csv", "metadata.jsonl"};
-
-bool fsl_is_metadata(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    for (size_t i = 0; i < FSL_COUNT(names); i++)
-        if (strcmp(slash ? slash + 1 : path, names[i]) == 0) return true;
-    return false;
-}
+#include "data/index/lists.h"
 
 static bool find_file(char path[PATH_MAX], const char *folder)
 {
     const char *slash = *folder && folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (size_t i = 0; i < FSL_COUNT(names); i++)
-        if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, names[i]) < PATH_MAX && fsl_path_exists(path))
+    for (size_t i = 0; i < FSL_COUNT(fsl_metadata_names); i++)
+        if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, fsl_metadata_names[i]) < PATH_MAX &&
+            fsl_path_exists(path))
             return true;
     *path = '\0';
     return false;
@@ -33,9 +25,11 @@ bool fsl_metadata_find(fsl_metadata *out, const char *folder, const fsl_dataset_
     *out = (fsl_metadata){0};
     if (!find_file(out->path, folder)) return true;
     if (!fsl_survey_file(&out->survey, out->path, options, err)) return false;
-    /* One folder, such as `images`, is no class if the list says that it holds several. */
+    /* One folder, such as `images`, is no class if the list says that it holds several. Nor are the sets'. */
     size_t folders = fsl_count_folders(folder);
-    out->gives_classes = !folders || (folders == 1 && out->survey.mixes_classes);
+    bool may_be_no_classes =
+        folders == 1 || (out->survey.has_set_folders && fsl_survey_has_sets(&out->survey));
+    out->gives_classes = !folders || (may_be_no_classes && out->survey.mixes_classes);
     if (options->keeps_old_reading) out->gives_classes = false;
     return true;
 }

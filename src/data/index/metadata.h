@@ -16,7 +16,4 @@ typedef struct {
 bool fsl_metadata_find(fsl_metadata *out, const char *folder, const fsl_dataset_options *options,
                        fsl_error *err);
 
-/* Whether the file has one of those names. Its entries then lie beside it. */
-bool fsl_is_metadata(const char *path);
-
 #endif

@@ -9,9 +9,17 @@
 #include "base/hash.h"
 #include "data/index/lists.h"
 
-fsl_set_role fsl_set_of_row(const char *value)
+static fsl_set_role set_of_path(const fsl_list_entry *entry)
 {
-    if (!value) return FSL_SET_COUNT;
+    const char *slash = strchr(entry->path, '/');
+    if (!slash || strchr(slash + 1, '/')) return FSL_SET_COUNT;
+    return fsl_set_role_named(entry->path, slash - entry->path);
+}
+
+fsl_set_role fsl_set_of_entry(const char *list, const fsl_list_entry *entry)
+{
+    const char *value = entry->set;
+    if (!value) return fsl_is_metadata(list) ? set_of_path(entry) : FSL_SET_COUNT;
     if (strcasecmp(value, "training") == 0) return FSL_SET_TRAIN;
     if (strcasecmp(value, "dev") == 0) return FSL_SET_VAL;
     if (strcasecmp(value, "testing") == 0) return FSL_SET_TEST;
@@ -23,10 +31,12 @@ bool fsl_survey_has_sets(const fsl_list_survey *survey)
     int sets = 0;
     for (fsl_set_role role = 0; role < FSL_SET_COUNT; role++)
         sets += survey->rows[role] > 0;
-    return sets > 1;
+    /* Folders that each hold one class are those classes, whatever they are called. */
+    return sets > 1 && (!survey->has_set_folders || survey->mixes_classes);
 }
 
 typedef struct {
+    const char *list;
     fsl_list_survey found;
     uint64_t last_folder, last_class; /* hashes */
 } surveyor;
@@ -35,7 +45,9 @@ static bool note_entry(void *context, const fsl_list_entry *entry, fsl_error *er
 {
     (void)err;
     surveyor *self = context;
-    self->found.rows[fsl_set_of_row(entry->set)]++;
+    fsl_set_role set = fsl_set_of_entry(self->list, entry);
+    self->found.rows[set]++;
+    self->found.has_set_folders |= set != FSL_SET_COUNT && !entry->set;
     self->found.has_groups |= entry->group != NULL;
     if (!entry->class_name) return true;
     const char *slash = strrchr(entry->path, '/');
@@ -55,7 +67,7 @@ bool fsl_survey_text(fsl_list_survey *out, const char *name, const char *text,
 {
     *out = (fsl_list_survey){0};
     for (int files_only = 0; files_only <= 1; files_only++) {
-        surveyor self = {0};
+        surveyor self = {.list = name};
         fsl_list_reader reader = {name, note_entry, &self, options->columns, files_only, options->groups};
         if (!fsl_list_has_columns(&reader, text)) continue;
         if (fsl_list_parse(&reader, text, err)) {
