@@ -8,30 +8,33 @@
 
 /* When its token buffer cannot grow, Jansson's parser drops a character and goes on, and may then overrun
  * the heap. So once an allocation has failed, every later one of that parse fails too. */
-static json_malloc_t usual_malloc;
-static bool exhausted;
+static _Thread_local bool is_parsing, exhausted;
 
-static void *malloc_until_exhausted(size_t bytes)
+static void *allocate(size_t bytes)
 {
-    void *memory = exhausted ? NULL : usual_malloc(bytes);
-    exhausted = !memory;
+    fsl_error unused;
+    void *memory = exhausted ? NULL : fsl_calloc(bytes, 1, &unused);
+    exhausted = is_parsing && !memory;
     return memory;
+}
+
+void fsl_json_use_our_allocator(void)
+{
+    json_set_alloc_funcs(allocate, free);
 }
 
 bool fsl_json_parse(json_t **out, int *line, const char *text, size_t size, fsl_error *err)
 {
-    json_free_t usual_free;
     json_error_t problem;
-    exhausted = false;
-    json_get_alloc_funcs(&usual_malloc, &usual_free);
-    json_set_alloc_funcs(malloc_until_exhausted, usual_free);
+    is_parsing = true;
     *out = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
-    json_set_alloc_funcs(usual_malloc, usual_free);
+    bool lacked_memory = exhausted || (!*out && !*problem.text);
+    is_parsing = exhausted = false;
     *line = problem.line;
-    if (*out && !exhausted) return true;
+    if (*out && !lacked_memory) return true;
     json_decref(*out);
     *out = NULL;
-    return exhausted ? fsl_json_out_of_memory(err) : fsl_reject(err, "%s", problem.text);
+    return lacked_memory ? fsl_json_out_of_memory(err) : fsl_reject(err, "%s", problem.text);
 }
 
 bool fsl_json_encode(char **out, const json_t *value, size_t flags, fsl_error *err)

@@ -6,8 +6,12 @@
 
 #include "base/error.h"
 
+/* Makes Jansson allocate through base/alloc.h. That holds for the whole process, so it is for a program's
+ * `main` and not for the library. */
+void fsl_json_use_our_allocator(void);
+
 /* An array or an object with no repeated key; the caller releases *out. Bad syntax is FSL_BAD_INPUT, with
- * the cause alone as its message and its line in *line. Main thread only. */
+ * the cause alone as its message and its line in *line. */
 bool fsl_json_parse(json_t **out, int *line, const char *text, size_t size, fsl_error *err);
 
 /* Text by Jansson's `flags`, which the caller frees. A NULL `value` stands for lack of memory. */

@@ -15,4 +15,14 @@ typedef void (*fsl_log_sink)(fsl_log_level level, const char *line);
 /* Without a sink, lines are dropped. */
 void fsl_log_set_sink(fsl_log_sink sink);
 
+/* Takes one thread's lines in place of the sink, and those of the threads that it starts meanwhile. */
+typedef struct {
+    void (*take)(void *context, fsl_log_level level, const char *line);
+    void *context;
+} fsl_log_route;
+
+/* Of the calling thread. A zeroed route leads to the sink. */
+fsl_log_route fsl_log_get_route(void);
+void fsl_log_set_route(fsl_log_route route);
+
 #endif

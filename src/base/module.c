@@ -2,22 +2,32 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/numbers.h"
 
-/* From the executable's folder: a build tree, then an installed or unpacked one. */
+/* From the folder of the program or the shared library: a build tree, then an installed or unpacked one. */
 static const char *const folders[] = {
     ".",
+    "fsltrain",
     "../lib/fsltrain",
     "../lib64/fsltrain",
     "../lib/x86_64-linux-gnu/fsltrain",
     "../lib/aarch64-linux-gnu/fsltrain",
 };
+
+/* The file that holds this code. The loader gives the program itself no name. */
+static const char *own_file(void)
+{
+    Dl_info unused;
+    struct link_map *map;
+    bool is_library = dladdr1(folders, &unused, (void **)&map, RTLD_DL_LINKMAP) && *map->l_name;
+    return is_library ? map->l_name : "/proc/self/exe";
+}
 
 static bool find(char path[PATH_MAX], const fsl_module *module)
 {
@@ -27,8 +37,8 @@ static bool find(char path[PATH_MAX], const fsl_module *module)
         snprintf(path, PATH_MAX, "%s%s", strchr(stated, '/') ? "" : "./", stated);
         return true;
     }
-    char folder[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", folder, sizeof folder - 1) <= 0) return false;
+    char folder[PATH_MAX];
+    if (!realpath(own_file(), folder)) return false;
     *strrchr(folder, '/') = '\0';
     for (size_t i = 0; i < FSL_COUNT(folders); i++) {
         int length = snprintf(path, PATH_MAX, "%s/%s/%s", folder, folders[i], module->file);

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 #include "cli/processes.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
+#include "data/image/decoding.h"
 
 static void prepare_streams(void)
 {
@@ -20,9 +22,20 @@ static void prepare_streams(void)
     setvbuf(stderr, NULL, _IOLBF, 0);
 }
 
+/* Left alone, glibc raises its threshold at the first large free, and each decoding thread then keeps what
+ * its largest image needed. */
+static void return_large_blocks_at_once(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, FSL_DECODE_THREAD_BYTES / 2);
+    mallopt(M_TRIM_THRESHOLD, FSL_DECODE_THREAD_BYTES);
+#endif
+}
+
 int main(int argc, char **argv)
 {
     prepare_streams();
+    return_large_blocks_at_once();
     fsl_signals_install();
     fsl_json_use_our_allocator();
     fsl_error err = {0};

@@ -3,7 +3,6 @@
 #include "data/loader.h"
 
 #include <assert.h>
-#include <malloc.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -160,16 +159,6 @@ static bool make_slots(fsl_loader *loader, fsl_error *err)
     return true;
 }
 
-/* Left alone, glibc raises its threshold at the first large free, and each thread then keeps what its
- * largest image needed. */
-static void return_large_blocks_at_once(void)
-{
-#ifdef __GLIBC__
-    mallopt(M_MMAP_THRESHOLD, FSL_DECODE_THREAD_BYTES / 2);
-    mallopt(M_TRIM_THRESHOLD, FSL_DECODE_THREAD_BYTES);
-#endif
-}
-
 static bool start_workers(fsl_loader *loader, fsl_error *err)
 {
     size_t count = fsl_thread_count(loader->settings.threads, loader->slot_images);
@@ -205,7 +194,6 @@ bool fsl_loader_start(fsl_loader **out, const fsl_dataset *set, const fsl_loader
                            .wanted = settings->first_batch,
                            .first_kept = settings->first_batch,
                            .filling = settings->first_batch};
-    if (set->kind == FSL_SOURCE_FILES) return_large_blocks_at_once();
     if (!make_slots(loader, err) ||
         !fsl_renderer_cache(&loader->own_cache, set, &settings->transform, cache_budget(settings), err) ||
         !start_workers(loader, err)) {

@@ -9,17 +9,6 @@
 /* 15 digits print 0.1 as 0.1, and are more than any figure of ours has. */
 static const size_t DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
 
-static void *allocate(size_t bytes)
-{
-    fsl_error unused;
-    return fsl_calloc(bytes, 1, &unused);
-}
-
-void fsl_json_use_our_allocator(void)
-{
-    json_set_alloc_funcs(allocate, free);
-}
-
 json_t *fsl_json_real(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();

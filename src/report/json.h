@@ -6,9 +6,6 @@
 
 #include "base/json_parse.h"
 
-/* Makes Jansson allocate through base/alloc.h. */
-void fsl_json_use_our_allocator(void);
-
 /* Like Jansson's own constructors and fsl_json_text, these give NULL only for lack of memory. Every function
  * below that is given a value takes it over and accepts that NULL, so a whole expression needs one check. */
 json_t *fsl_json_real(double value); /* null unless it is finite */

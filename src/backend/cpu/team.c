@@ -41,6 +41,7 @@ struct fsl_team {
     _Alignas(LINE_BYTES) atomic_int unclaimed, unfinished;
     atomic_bool closing;
     int size, started;
+    pid_t process; /* that has the helpers */
 
     /* A thread reads these only once it has claimed a part, and they last until every part is finished. */
     void (*work)(const void *job, int part);
@@ -101,6 +102,26 @@ static void *help(void *argument)
     }
 }
 
+static bool start_helpers(fsl_team *team, fsl_error *err)
+{
+    team->process = getpid();
+    team->called.sleepers = 0;
+    for (team->started = 1; team->started < team->size; team->started++) {
+        member *helper = &team->members[team->started];
+        helper->team = team;
+        if (!fsl_thread_start(&helper->thread, help, helper, err))
+            return fsl_context(err, "threads is %d, but only %d could be started", team->size, team->started);
+    }
+    return true;
+}
+
+/* A fork leaves the helpers behind. The parts of any that cannot be replaced are taken by the others. */
+static void replace_lost_helpers(fsl_team *team)
+{
+    fsl_error unused;
+    if (team->process != getpid()) start_helpers(team, &unused);
+}
+
 void fsl_team_run(fsl_team *team, int parts, void (*work)(const void *job, int part), const void *job)
 {
     assert(parts >= 1 && parts <= team->size);
@@ -108,6 +129,7 @@ void fsl_team_run(fsl_team *team, int parts, void (*work)(const void *job, int p
         work(job, 0);
         return;
     }
+    replace_lost_helpers(team);
     unsigned finished = team->finished.count;
     team->work = work;
     team->job = job;
@@ -129,14 +151,9 @@ bool fsl_team_create(fsl_team **out, int threads, fsl_error *err)
     memset(team, 0, bytes);
     team->size = threads;
     team->called.spin_seconds = team->finished.spin_seconds = spin_seconds();
-    for (team->started = 1; team->started < threads; team->started++) {
-        member *helper = &team->members[team->started];
-        helper->team = team;
-        if (!fsl_thread_start(&helper->thread, help, helper, err)) {
-            fsl_context(err, "threads is %d, but only %d could be started", threads, team->started);
-            fsl_team_free(team);
-            return false;
-        }
+    if (!start_helpers(team, err)) {
+        fsl_team_free(team);
+        return false;
     }
     *out = team;
     return true;
@@ -147,7 +164,7 @@ void fsl_team_free(fsl_team *team)
     if (!team) return;
     team->closing = true;
     announce(&team->called);
-    for (int i = 1; i < team->started; i++)
+    for (int i = 1; team->process == getpid() && i < team->started; i++)
         pthread_join(team->members[i].thread, NULL);
     free(team);
 }

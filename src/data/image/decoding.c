@@ -6,14 +6,30 @@
 #include "base/numbers.h"
 #include "base/units.h"
 
-static struct {
+typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t returned;
     size_t free_bytes;
-} shared = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, FSL_DECODE_SHARED_BYTES};
+} shared_memory;
+
+static shared_memory shared;
+
+static void free_all_shares(void)
+{
+    shared = (shared_memory){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, FSL_DECODE_SHARED_BYTES};
+}
+
+/* A child process has none of the threads that hold a share. */
+static void start_sharing(void)
+{
+    free_all_shares();
+    pthread_atfork(NULL, NULL, free_all_shares);
+}
 
 static void take_share(size_t bytes)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_sharing);
     pthread_mutex_lock(&shared.lock);
     while (shared.free_bytes < bytes)
         pthread_cond_wait(&shared.returned, &shared.lock);

@@ -1,4 +1,3 @@
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,24 +8,10 @@
 
 enum { MESSAGE_BYTES = 1024 };
 
-/* libtiff's handlers belong to the process, and are not always told which file failed. */
 static _Thread_local char last_error[MESSAGE_BYTES];
 
 /* libtiff passes over a field that it cannot read, even a palette. */
 static _Thread_local bool read_past_end;
-
-__attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format,
-                                                           va_list args)
-{
-    (void)module;
-    vsnprintf(last_error, sizeof last_error, format, args);
-}
-
-static void set_handlers(void)
-{
-    TIFFSetErrorHandler(on_error);
-    TIFFSetWarningHandler(NULL);
-}
 
 static tmsize_t read_bytes(thandle_t handle, void *bytes, tmsize_t size)
 {
@@ -174,14 +159,50 @@ static bool read_file(fsl_decoding *decoding, TIFF *tiff)
                                                 : fsl_tiff_read_converted(&image);
 }
 
+#if TIFFLIB_VERSION >= 20221213 /* 4.5 */
+/* `kept` is NULL for a warning. Unless this gives 1, the process's own handler is called too. */
+__attribute__((format(printf, 4, 0))) static int on_message(TIFF *tiff, void *kept, const char *module,
+                                                            const char *format, va_list args)
+{
+    (void)tiff, (void)module;
+    if (kept) vsnprintf(kept, MESSAGE_BYTES, format, args);
+    return 1;
+}
+
+static TIFF *open_tiff(fsl_decoding *decoding)
+{
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options) return NULL;
+    TIFFOpenOptionsSetErrorHandlerExtR(options, on_message, last_error);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, on_message, NULL);
+    TIFF *tiff = TIFFClientOpenExt("TIFF", "rm", decoding, read_bytes, write_nothing, seek, leave_open,
+                                   file_size, NULL, NULL, options);
+    TIFFOpenOptionsFree(options);
+    return tiff;
+}
+#else
+__attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format,
+                                                           va_list args)
+{
+    (void)module;
+    vsnprintf(last_error, sizeof last_error, format, args);
+}
+
+/* An older libtiff has only the process's handlers. */
+static TIFF *open_tiff(fsl_decoding *decoding)
+{
+    TIFFSetErrorHandler(on_error);
+    TIFFSetWarningHandler(NULL);
+    return TIFFClientOpen("TIFF", "rm", decoding, read_bytes, write_nothing, seek, leave_open, file_size,
+                          NULL, NULL);
+}
+#endif
+
 bool fsl_decode_tiff(fsl_decoding *decoding)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_handlers);
     snprintf(last_error, sizeof last_error, "its data is not valid");
     read_past_end = false;
-    TIFF *tiff = TIFFClientOpen("TIFF", "rm", decoding, read_bytes, write_nothing, seek, leave_open,
-                                file_size, NULL, NULL);
+    TIFF *tiff = open_tiff(decoding);
     if (!tiff) return fsl_decoding_damaged(decoding, last_error);
     bool ok = read_file(decoding, tiff);
     TIFFClose(tiff);
