@@ -91,6 +91,7 @@ static bool leans_to_one_side(side got, side wanted)
         for (int64_t i = 0; i < got.buffer->elements; i++) {
             float a = fabsf(fsl_precision_load(precision, image_of(got, n), i));
             float b = fabsf(fsl_precision_load(precision, image_of(wanted, n), i));
+            if (a == 0 && b < 0x1p-50F) continue; /* a negligible weight of a softmax may be flushed */
             if (a < b) lean++;
             if (a > b) lean--;
         }

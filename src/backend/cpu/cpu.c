@@ -6,7 +6,6 @@
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
 #include "backend/host.h"
-#include "backend/reference/loops.h"
 #include "base/alloc.h"
 
 typedef struct {
@@ -62,6 +61,12 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
     return true;
 }
 
+static fsl_call_cost attention_cost(const fsl_costs *self, const fsl_attention_problem *problem)
+{
+    const cpu_backend *cpu = (const cpu_backend *)self;
+    return cpu->simd->attention_cost(problem, cpu->threaded.host.threads);
+}
+
 /* One rate for every size. Chunks small enough to stay in the cache have not proved faster in whole steps,
  * where each call also waits for its slowest thread. */
 static double stream_seconds(const fsl_costs *self, size_t bytes)
@@ -92,7 +97,7 @@ bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *er
     use_kernels(be, isa, with_bfloat16);
     be->costs.runs_precision[FSL_BFLOAT16] = true;
     be->costs.conv = conv_cost;
-    be->costs.attention = fsl_reference_attention_cost;
+    be->costs.attention = attention_cost;
     be->costs.stream_seconds = stream_seconds;
     snprintf(be->name, sizeof be->name, "cpu");
     snprintf(be->description, sizeof be->description, "CPU, %s%s, %d thread%s", fsl_isa_name(isa),

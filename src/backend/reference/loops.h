@@ -11,7 +11,6 @@
 #include "backend/kernels.def"
 
 size_t fsl_reference_attention_bytes(const fsl_attention_problem *problem);
-fsl_call_cost fsl_reference_attention_cost(const fsl_costs *self, const fsl_attention_problem *problem);
 
 /* Element `i` of one image. */
 static inline float fsl_element(fsl_images images, int image, int64_t i)

@@ -29,7 +29,7 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
     return true;
 }
 
-fsl_call_cost fsl_reference_attention_cost(const fsl_costs *self, const fsl_attention_problem *p)
+static fsl_call_cost attention_cost(const fsl_costs *self, const fsl_attention_problem *p)
 {
     double elements = (double)p->images * p->tokens * p->heads * p->head_width;
     double multiply_adds = (p->backward ? 5 : 2) * elements * p->tokens;
@@ -72,7 +72,7 @@ bool fsl_reference_open(fsl_backend **out, fsl_error *err)
         be->costs.runs_precision[precision] = true;
     be->costs.conv_algorithms = 1;
     be->costs.conv = conv_cost;
-    be->costs.attention = fsl_reference_attention_cost;
+    be->costs.attention = attention_cost;
     be->costs.stream_seconds = stream_seconds;
     snprintf(be->name, sizeof be->name, "reference");
     snprintf(be->description, sizeof be->description, "reference loops, 1 thread");

@@ -98,6 +98,9 @@ bool simd_conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
 /* A weight gradient's method packs the other way round. */
 #define simd_conv_finish simd_conv_prepare
 
+/* Its problem says which pass it is. */
+#define simd_attention_grad simd_attention
+
 /* These have too little work to vectorise. */
 #define simd_finish_moments fsl_reference_finish_moments
 #define simd_finish_norm_sums fsl_reference_finish_norm_sums
@@ -105,14 +108,6 @@ bool simd_conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
 #define simd_proto_grad fsl_reference_proto_grad
 #define simd_cross_entropy fsl_reference_cross_entropy
 #define simd_unscale_gradients fsl_reference_unscale_gradients
-#define simd_clip_gradients fsl_reference_clip_gradients
-#define simd_layer_norm fsl_reference_layer_norm
-#define simd_layer_norm_grad fsl_reference_layer_norm_grad
-#define simd_add_layer_norm_sums fsl_reference_add_layer_norm_sums
-#define simd_gelu fsl_reference_gelu
-#define simd_gelu_grad fsl_reference_gelu_grad
-#define simd_attention fsl_reference_attention
-#define simd_attention_grad fsl_reference_attention_grad
 
 extern const fsl_simd simd_table SIMD_SYMBOL(table);
 
@@ -121,4 +116,5 @@ const fsl_simd simd_table = {
 #include "backend/kernels.def"
     .conv_algorithms = FSL_COUNT(algorithms),
     .conv_cost = conv_cost,
+    .attention_cost = attention_cost,
 };

@@ -222,6 +222,18 @@ INLINE vec vec_max(vec a, vec b)
 #endif
 }
 
+/* Quicker than vec_max, and either of the two if one is NaN. */
+INLINE vec vec_larger(vec a, vec b)
+{
+#if defined(FSL_SIMD_AVX512)
+    return _mm512_max_ps(a, b);
+#elif defined(FSL_SIMD_AVX2)
+    return _mm256_max_ps(a, b);
+#else
+    return vec_select(a > b, a, b);
+#endif
+}
+
 /* test > 0 ? v : slope * v */
 INLINE vec vec_gate(vec test, vec v, vec slope)
 {
