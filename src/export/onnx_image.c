@@ -33,35 +33,49 @@ static fsl_onnx_value sizes_of(fsl_onnx_graph *graph, fsl_onnx_value x, fsl_onnx
     return along(graph, "Gather", 0, fsl_onnx_unary(graph, "Shape", x), fsl_onnx_integers(graph, axes));
 }
 
-/* From grey or RGB, with or without alpha, to [1][3][height][width] of whole numbers. Tables and not branches
- * choose the planes, and a runtime refuses a number of channels that has no row in them. */
-static fsl_onnx_value lay_on_white(fsl_onnx_graph *graph, fsl_onnx_value picture)
+static fsl_onnx_value slice(fsl_onnx_graph *graph, fsl_onnx_value x, fsl_onnx_value start, fsl_onnx_value end)
 {
-    /* A row for each number of channels. A last plane of 255 is the alpha of a picture that has none. */
-    static const int64_t colour_planes[][3] = {{0, 0, 0}, {0, 0, 0}, {0, 1, 2}, {0, 1, 2}};
-    static const int64_t alpha_planes[] = {1, 1, 3, 3};
+    return fsl_onnx_add_node(graph, &(fsl_onnx_node){.op = "Slice", .inputs = {x, start, end}});
+}
+
+static fsl_onnx_value lay_on_white(fsl_onnx_graph *graph, fsl_onnx_value colours, fsl_onnx_value alpha)
+{
     fsl_onnx_value full = fsl_onnx_scalar(graph, 255);
+    colours = cast(graph, colours, FSL_ONNX_FLOAT32);
+    alpha = cast(graph, alpha, FSL_ONNX_FLOAT32);
+    fsl_onnx_value own = fsl_onnx_binary(graph, "Mul", colours, fsl_onnx_binary(graph, "Div", alpha, full));
+    fsl_onnx_value sum = fsl_onnx_binary(graph, "Add", own, fsl_onnx_binary(graph, "Sub", full, alpha));
+    return cast(graph, fsl_onnx_unary(graph, "Round", sum), FSL_ONNX_UINT8);
+}
+
+/* From grey or RGB, with or without alpha, to [1][3][height][width]. */
+static fsl_onnx_value to_rgb(fsl_onnx_graph *graph, fsl_onnx_value picture)
+{
+    /* These have a row for each number of channels, so a runtime refuses any other. */
+    static const int64_t colour_planes[][3] = {{0, 0, 0}, {0, 0, 0}, {0, 1, 2}, {0, 1, 2}};
+    static const int64_t alpha_counts[] = {0, 1, 0, 1};
+    fsl_onnx_value zero = fsl_onnx_integers(graph, FSL_ONNX_LIST(0));
+    fsl_onnx_value one = fsl_onnx_integers(graph, FSL_ONNX_LIST(1));
+    fsl_onnx_value row = fsl_onnx_binary(graph, "Sub", sizes_of(graph, picture, FSL_ONNX_LIST(2)), one);
+    fsl_onnx_value wanted =
+        along(graph, "Gather", 0, fsl_onnx_integer_array(graph, FSL_ONNX_LIST(4, 3), colour_planes), row);
+    fsl_onnx_value has_alpha =
+        along(graph, "Gather", 0, fsl_onnx_integer_array(graph, FSL_ONNX_LIST(4), alpha_counts), row);
+
     fsl_onnx_node transpose = {.op = "Transpose",
                                .inputs = {picture},
                                .attributes = {{"perm", FSL_ONNX_INTS, .integers = {3, {2, 0, 1}}}}};
-    fsl_onnx_node pad = {.op = "Pad", .inputs = {fsl_onnx_add_node(graph, &transpose)}};
-    pad.inputs[1] = fsl_onnx_integers(graph, FSL_ONNX_LIST(0, 1));
-    pad.inputs[2] = cast(graph, full, FSL_ONNX_UINT8);
-    pad.inputs[3] = fsl_onnx_integers(graph, FSL_ONNX_LIST(0));
-    fsl_onnx_value planes = fsl_onnx_add_node(graph, &pad);
+    fsl_onnx_value planes = fsl_onnx_add_node(graph, &transpose);
+    fsl_onnx_value colours = along(graph, "Gather", 0, planes, wanted);
+    fsl_onnx_value last_plane = along(graph, "Gather", 0, planes, row);
 
-    fsl_onnx_value row = sizes_of(graph, picture, FSL_ONNX_LIST(2));
-    row = fsl_onnx_binary(graph, "Sub", row, fsl_onnx_integers(graph, FSL_ONNX_LIST(1)));
-    fsl_onnx_value colours = fsl_onnx_integer_array(graph, FSL_ONNX_LIST(4, 3), colour_planes);
-    fsl_onnx_value alpha = fsl_onnx_integer_array(graph, FSL_ONNX_LIST(4, 1), alpha_planes);
-    colours = along(graph, "Gather", 0, planes, along(graph, "Gather", 0, colours, row));
-    alpha = along(graph, "Gather", 0, planes, along(graph, "Gather", 0, alpha, row));
-    colours = cast(graph, colours, FSL_ONNX_FLOAT32);
-    alpha = cast(graph, alpha, FSL_ONNX_FLOAT32);
-
-    fsl_onnx_value own = fsl_onnx_binary(graph, "Mul", colours, fsl_onnx_binary(graph, "Div", alpha, full));
-    fsl_onnx_value white = fsl_onnx_binary(graph, "Sub", full, alpha);
-    return fsl_onnx_unary(graph, "Round", fsl_onnx_binary(graph, "Add", own, white));
+    /* In place of a branch, the picture goes into one of two batches and the other stays empty. So a large
+     * opaque photo is never held as floats. */
+    fsl_onnx_value clear = slice(graph, colours, zero, has_alpha);
+    fsl_onnx_value opaque = slice(graph, colours, has_alpha, one);
+    fsl_onnx_value alpha =
+        fsl_onnx_binary(graph, "Unsqueeze", slice(graph, last_plane, zero, has_alpha), one);
+    return along(graph, "Concat", 0, lay_on_white(graph, clear, alpha), opaque);
 }
 
 static fsl_onnx_value to_grey(fsl_onnx_graph *graph, fsl_onnx_value rgb)
@@ -69,7 +83,8 @@ static fsl_onnx_value to_grey(fsl_onnx_graph *graph, fsl_onnx_value rgb)
     static const float shares[] = {FSL_LUMA_RED / 65536.0F, FSL_LUMA_GREEN / 65536.0F,
                                    FSL_LUMA_BLUE / 65536.0F};
     fsl_onnx_value weights = fsl_onnx_floats(graph, "image/luma", FSL_ONNX_LIST(1, 3, 1, 1), shares);
-    return fsl_onnx_unary(graph, "Round", fsl_onnx_binary(graph, "Conv", rgb, weights));
+    fsl_onnx_value luma = fsl_onnx_binary(graph, "Conv", cast(graph, rgb, FSL_ONNX_FLOAT32), weights);
+    return cast(graph, fsl_onnx_unary(graph, "Round", luma), FSL_ONNX_UINT8);
 }
 
 /* The height and width that fsl_framing_fit scales to. Each side is worked out as if the other one set the
@@ -137,9 +152,8 @@ fsl_onnx_value fsl_onnx_any_picture(fsl_onnx_graph *graph, const fsl_transform *
     fsl_onnx_require_opset(graph, OPSET_WITH_ANTIALIAS);
     fsl_onnx_value x = fsl_onnx_input(graph, "image", FSL_ONNX_UINT8,
                                       FSL_ONNX_LIST(FSL_ONNX_HEIGHT, FSL_ONNX_WIDTH, FSL_ONNX_CHANNELS));
-    x = lay_on_white(graph, x);
+    x = to_rgb(graph, x);
     if (transform->channels == 1) x = to_grey(graph, x);
-    x = cast(graph, x, FSL_ONNX_UINT8);
     fsl_onnx_value sides = scaled_sides(graph, x, transform);
     x = resize(graph, x, sides, transform->channels);
     x = cast(graph, take_centre(graph, x, sides, transform), FSL_ONNX_FLOAT32);
