@@ -7,7 +7,7 @@
 
 static bool check_method(const fsl_classifier *classifier, fsl_error *err)
 {
-    fsl_method_id chosen = classifier->config.eval.method;
+    fsl_method_id chosen = fsl_classifier_scoring(classifier).method;
     if (!classifier->examples.classes || !fsl_method_sees_all_queries(chosen)) return true;
     fsl_error_set(
         err, FSL_BAD_INPUT,

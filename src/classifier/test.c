@@ -5,8 +5,10 @@
 #include "base/option.h"
 #include "base/text.h"
 #include "classifier/state.h"
+#include "data/groups.h"
 #include "data/overlap.h"
 #include "fewshot/episode_file.h"
+#include "fewshot/repeats.h"
 #include "job/data_changes.h"
 #include "job/learnt.h"
 #include "job/scoring.h"
@@ -18,6 +20,8 @@ struct fsl_test {
     fsl_sources sources;
     fsl_episode_list listed;
     fsl_support training; /* the run's training set, as examples */
+    fsl_folds folds;
+    const char **head_names; /* of a head that has none of its own */
     fsl_evaluation_settings settings;
 };
 
@@ -45,6 +49,48 @@ static bool open_sets_of_run(fsl_test *test, fsl_error *err)
     return true;
 }
 
+static bool warn_of_copies(const fsl_classifier *classifier, fsl_error *err)
+{
+    fsl_fingerprints prints;
+    fsl_repeats found;
+    bool ok = fsl_fingerprints_of(&prints, classifier->support, classifier->config.threads, err);
+    if (ok) ok = fsl_support_repeats(&found, &classifier->examples, prints, err);
+    if (ok && found.copied.count)
+        fsl_warn("%s: %zu of its images, such as %s, are copies of others in their class, and a copy in "
+                 "another fold "
+                 "flatters the score; keep one of each",
+                 classifier->support->name, found.copied.count, found.copied.example->path);
+    fsl_fingerprints_release(&prints);
+    return ok;
+}
+
+static bool open_folds(fsl_test *test, const fsl_test_options *options, fsl_error *err)
+{
+    const fsl_classifier *classifier = test->classifier;
+    const fsl_dataset *set = classifier->support;
+    if (!set || set->count != classifier->examples.images)
+        return fsl_reject(err, "%s labels each image of a support set from the others; add %s DIR",
+                          FSL_OPTION("folds"), FSL_OPTION("support"));
+    if (options->allows_unknown)
+        return fsl_reject(err,
+                          "%s knows every class, so %s has nothing to measure; give it a data.test with "
+                          "other classes, and no folds",
+                          FSL_OPTION("folds"), FSL_OPTION("unknown"));
+    if (set->class_count == 1)
+        return fsl_reject(err,
+                          "%s has one class, so there is nothing to choose between; give it a folder of "
+                          "images for each class",
+                          set->name);
+    if (classifier->config.data.test && !options->repeats_run)
+        fsl_note("data.test is not used, since %s scores the support set on itself", FSL_OPTION("folds"));
+    test->settings = fsl_scoring_start(set, &classifier->config, classifier->caller.monitor);
+    test->settings.detailed = true;
+    test->settings.folds = &test->folds;
+    test->settings.assumes_independence = set->kind == FSL_SOURCE_FILES && !fsl_dataset_has_groups(set);
+    if (!fsl_folds_deal(&test->folds, &classifier->examples, options->folds, err)) return false;
+    return warn_of_copies(classifier, err);
+}
+
 /* Every score starts here. */
 static bool open_sets(fsl_test **out, fsl_classifier *classifier, const fsl_test_options *options,
                       fsl_error *err)
@@ -52,6 +98,10 @@ static bool open_sets(fsl_test **out, fsl_classifier *classifier, const fsl_test
     fsl_test *test = *out = fsl_calloc(1, sizeof *test, err);
     if (!test) return false;
     test->classifier = classifier;
+    if (options->episodes_from && classifier->support)
+        return fsl_reject(err, "%s brings its own support images; leave out %s", FSL_OPTION("episodes_from"),
+                          FSL_OPTION("support"));
+    if (options->folds) return open_folds(test, options, err);
     const fsl_config *config = &classifier->config;
     bool with_training_set = options->repeats_run && !classifier->examples.classes && !options->episodes_from;
     bool opened = with_training_set ? open_sets_of_run(test, err)
@@ -63,6 +113,7 @@ static bool open_sets(fsl_test **out, fsl_classifier *classifier, const fsl_test
     if (!fsl_classifier_warn_of_names(classifier, set, err)) return false;
     test->settings = fsl_scoring_start(set, config, classifier->caller.monitor);
     test->settings.detailed = true;
+    test->settings.assumes_independence = fsl_scoring_assumes_independence(&test->sources, FSL_SET_TEST);
     if (!options->episodes_from) return true;
     return fsl_episode_list_read(&test->listed, options->episodes_from, set, err);
 }
@@ -70,6 +121,8 @@ static bool open_sets(fsl_test **out, fsl_classifier *classifier, const fsl_test
 void fsl_test_close(fsl_test *test)
 {
     if (!test) return;
+    free(test->head_names);
+    fsl_folds_release(&test->folds);
     fsl_support_release(&test->training);
     fsl_episode_list_release(&test->listed);
     fsl_sources_release(&test->sources);
@@ -89,7 +142,7 @@ static bool check_unseen(const fsl_test *test, const fsl_classifier *classifier,
                                          err))
             return false;
     }
-    if (!classifier->support) return true;
+    if (!classifier->support || test->settings.folds) return true;
     if (!fsl_warn_of_shared_groups(set, classifier->support, "support", err)) return false;
     fsl_overlap shared;
     if (!fsl_dataset_overlap(&shared, classifier->support, test->settings.set, err)) return false;
@@ -187,15 +240,59 @@ static bool score_by_examples(fsl_test *test, bool allows_unknown, fsl_error *er
     return (allows_unknown ? require_both_kinds : require_known_classes)(examples, test->settings.set, err);
 }
 
+/* False unless the classes are named 0, 1, 2 and so on, as the labels of a head without names are. */
+static bool name_by_number(const char **names, const fsl_dataset *set)
+{
+    for (size_t row = 0; row < set->class_count; row++) {
+        fsl_short_text number;
+        snprintf(number.text, sizeof number.text, "%zu", row);
+        int32_t own = fsl_dataset_find_class(set, number.text);
+        if (own < 0) return false;
+        names[row] = set->classes[own].name;
+    }
+    return true;
+}
+
+/* A head from elsewhere may name no classes. If the set has as many, it is taken to be for those. */
+static bool add_unnamed_head(fsl_test *test, fsl_error *err)
+{
+    const fsl_dataset *set = test->settings.set;
+    const char *file = test->classifier->weights->file->path;
+    size_t classes = (size_t)test->classifier->head_classes;
+    if (classes != set->class_count) {
+        fsl_note(
+            "%s: its linear head is not scored, since it has %zu classes without names and %s has %zu; save "
+            "them in the checkpoint as " FSL_CLASS_ROWS_KEY,
+            file, classes, set->name, set->class_count);
+        return true;
+    }
+    const char **names = test->head_names = fsl_calloc(classes, sizeof *names, err);
+    if (!names) return false;
+    bool by_number = name_by_number(names, set);
+    for (size_t row = 0; !by_number && row < classes; row++)
+        names[row] = set->classes[row].name;
+    fsl_note("%s: its linear head names no classes, so they are taken to be those of %s, %s; if it has "
+             "another order, "
+             "save that in the checkpoint as " FSL_CLASS_ROWS_KEY,
+             file, set->name, by_number ? "by their numbers" : "sorted as ImageFolder sorts them");
+    return fsl_scoring_add_head(&test->settings, names, classes, err);
+}
+
+static bool add_head(fsl_test *test, fsl_error *err)
+{
+    const fsl_classifier *classifier = test->classifier;
+    const char *const *names = (const char *const *)classifier->weights->class_names;
+    if (!classifier->head_classes) return true;
+    if (!names) return add_unnamed_head(test, err);
+    return fsl_scoring_add_head(&test->settings, names, (size_t)classifier->head_classes, err);
+}
+
 /* By the head, against the run's training set and on episodes: each of them that can be had. */
 static bool score_weights(fsl_test *test, bool allows_unknown, fsl_error *err)
 {
-    const fsl_classifier *classifier = test->classifier;
     fsl_evaluation_settings *settings = &test->settings;
-    /* A head from elsewhere names no classes, so it can label by number but cannot be scored. */
-    const char *const *names = (const char *const *)classifier->weights->class_names;
-    if (classifier->head_classes && names) {
-        if (!fsl_scoring_add_head(settings, names, (size_t)classifier->head_classes, err)) return false;
+    if (!allows_unknown) {
+        if (!add_head(test, err)) return false;
     }
     if (!fsl_scoring_add_training_set(settings, &test->training, test->sources.sets[FSL_SET_TRAIN],
                                       allows_unknown, err))
@@ -271,13 +368,29 @@ static bool add_groups(fsl_comparison *comparison, fsl_test *test, const fsl_con
     return true;
 }
 
+static bool add_support(fsl_comparison *comparison, fsl_test *test, const fsl_contest *contest,
+                        fsl_error *err)
+{
+    if (contest->shot_count)
+        return fsl_reject(err, "%s is for episodes, and %s gives every example; leave one of them out",
+                          FSL_OPTION("shots"), FSL_OPTION("support"));
+    if (!score_by_examples(test, false, err)) return false;
+    if (!contest->folds) test->folds = fsl_folds_of_test(test->settings.support, test->settings.set);
+    comparison->folds = &test->folds;
+    for (size_t i = 0; i < comparison->method_count; i++)
+        if (!fsl_folds_check(&test->folds, comparison->methods[i], err)) return false;
+    return true;
+}
+
 static bool add_rows(fsl_comparison *comparison, fsl_classifier *classifier, fsl_error *err)
 {
     fsl_extractor extractor = fsl_classifier_extractor(classifier, "embed");
     fsl_scoring scoring = fsl_scoring_of(&classifier->config, classifier->caller.monitor);
     size_t bytes = fsl_comparison_host_bytes(comparison, &extractor, fsl_classifier_batch_size(classifier),
                                              (size_t)classifier->width);
-    if (!fsl_classifier_load(classifier, (fsl_classifier_work){false, bytes, EPISODE_ADVICE}, err))
+    if (!fsl_classifier_load(
+            classifier, (fsl_classifier_work){false, bytes, comparison->folds ? "threads" : EPISODE_ADVICE},
+            err))
         return false;
     extractor.network = classifier->model.network;
     bool ok = fsl_comparison_add(comparison, classifier->name, &extractor, &scoring, err);
@@ -292,9 +405,12 @@ bool fsl_test_compare(fsl_comparison *out, fsl_test **test, const fsl_contest *c
     *out = (fsl_comparison){.methods = {first->config.eval.method},
                             .method_count = FSL_MAX(contest->method_count, 1)};
     memcpy(out->methods, contest->methods, contest->method_count * sizeof *out->methods);
-    if (!open_sets(test, first, &(fsl_test_options){.episodes_from = contest->episodes_from}, err))
+    if (!open_sets(test, first,
+                   &(fsl_test_options){.episodes_from = contest->episodes_from, .folds = contest->folds},
+                   err))
         return false;
-    if (!add_groups(out, *test, contest, err)) return false;
+    out->assumes_independence = (*test)->settings.assumes_independence;
+    if (!(first->support ? add_support : add_groups)(out, *test, contest, err)) return false;
     for (size_t i = 0; i < contest->classifier_count; i++)
         if (!check_unseen(*test, contest->classifiers[i], err)) return false;
     for (size_t i = 0; i < contest->classifier_count; i++)

@@ -12,7 +12,8 @@ typedef struct fsl_test fsl_test;
 typedef struct {
     const char *episodes_from; /* a file of episodes to score, in place of any other score */
     bool allows_unknown;       /* the set has classes that the examples lack */
-    bool repeats_run;          /* the config is the run's own, so its training set gives examples too */
+    int folds;        /* the support set is scored on itself in this many, and there is no test set */
+    bool repeats_run; /* the config is the run's own, so its training set gives examples too */
 } fsl_test_options;
 
 /* Opens the config's test set, and chooses the scores that this classifier can have on it. The classifier
@@ -36,10 +37,12 @@ typedef struct {
     int shots[FSL_MOST_COMPARED_SHOTS];
     size_t method_count, shot_count;
     const char *episodes_from;
+    int folds;
 } fsl_contest;
 
-/* Scores each backbone by each method on the first one's test set, with one loaded at a time. *out borrows
- * from *test. Release both whether or not this succeeds. */
+/* Scores each backbone by each method on the first one's test set, with one loaded at a time. If that one has
+ * a support set, they are scored among all its classes, and else on episodes. *out borrows from *test.
+ * Release both whether or not this succeeds. */
 bool fsl_test_compare(fsl_comparison *out, fsl_test **test, const fsl_contest *contest, fsl_error *err);
 
 #endif

@@ -34,6 +34,12 @@ typedef struct {
         .name = "--episodes-from", .value = "FILE", .help = "score the episodes that this CSV file lists"    \
     }
 
+#define FSL_FOLDS_FLAG                                                                                       \
+    {                                                                                                        \
+        .name = "--folds", .value = "K",                                                                     \
+        .help = "with no test set: label each image of --support from the other folds"                       \
+    }
+
 #define FSL_GPU_FLAG                                                                                         \
     {                                                                                                        \
         .name = "--gpu", .value = "NAME",                                                                    \

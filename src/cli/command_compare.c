@@ -1,3 +1,4 @@
+#include <limits.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -87,7 +88,12 @@ static bool open_classifiers(fsl_classifier **classifiers, size_t count, fsl_cal
             return fsl_reject(err, "--weights: %s does not exist; check the path", weights);
         if (!fsl_classifier_open(&classifiers[i], weights, &call->config, &call->caller, err)) return false;
     }
-    return true;
+    const char *support = fsl_call_flag(call, "--support");
+    if (!support) return true;
+    if (fsl_call_flag(call, "--save-episodes"))
+        return fsl_reject(err,
+                          "--save-episodes: with --support no episodes are drawn; leave one of them out");
+    return fsl_classifier_use_support(classifiers[0], support, err);
 }
 
 static bool compare(const fsl_contest *contest, const fsl_call *call, fsl_error *err)
@@ -123,8 +129,8 @@ static bool run_compare(fsl_call *call, fsl_error *err)
     if (!classifiers) return false;
     contest.classifiers = classifiers;
 
-    bool ok = true;
-    if (methods) ok = read_methods(&contest, methods, err);
+    bool ok = fsl_call_integer(&contest.folds, call, "--folds", 2, INT_MAX, err);
+    if (ok && methods) ok = read_methods(&contest, methods, err);
     if (ok && shots) ok = read_shots(&contest, shots, err);
     if (ok) ok = open_classifiers(classifiers, contest.classifier_count, call, err);
     if (ok) ok = compare(&contest, call, err);
@@ -136,7 +142,7 @@ static bool run_compare(fsl_call *call, fsl_error *err)
 
 const fsl_command fsl_command_compare = {
     .name = "compare",
-    .summary = "score weights x methods x shots on the same episodes of data.test",
+    .summary = "score weights x methods on the same episodes, or among all classes of --support",
     .example = "fsltrain compare --weights runs/a --weights runs/b --methods prototype,refined --shots 1,5 "
                "--set data.test=test",
     .flags = {{.name = "--weights",
@@ -150,6 +156,10 @@ const fsl_command fsl_command_compare = {
               {.name = "--shots",
                .value = "LIST",
                .help = "support images a class, such as 1,5 (default eval.shots)"},
+              {.name = "--support",
+               .value = "DIR",
+               .help = "classify each test image by these examples, in place of episodes"},
+              FSL_FOLDS_FLAG,
               {.name = "--csv",
                .value = "FILE",
                .help = "also write the table to this file",

@@ -1,3 +1,5 @@
+#include <limits.h>
+
 #include "base/json_parse.h"
 #include "classifier/test.h"
 #include "cli/command.h"
@@ -15,8 +17,7 @@ static bool open_test(fsl_test **test, fsl_classifier **classifier, fsl_call *ca
 {
     fsl_test_options options = {.episodes_from = fsl_call_flag(call, "--episodes-from"),
                                 .allows_unknown = fsl_call_flag(call, "--unknown") != NULL};
-    if (options.episodes_from && fsl_call_flag(call, "--support"))
-        return fsl_reject(err, "--episodes-from brings its own support images; leave out --support");
+    if (!fsl_call_integer(&options.folds, call, "--folds", 2, INT_MAX, err)) return false;
     if (!fsl_call_take_run_config(call, err)) return false;
     options.repeats_run = call->run_config != NULL;
     if (!fsl_call_classifier(classifier, call, err)) return false;
@@ -51,6 +52,17 @@ static bool write_files(outputs *files, const fsl_call *call, const fsl_evaluati
     return fsl_call_commit(&files->page, err);
 }
 
+static bool print_tables(const fsl_evaluation *score, fsl_error *err)
+{
+    const fsl_answer_tally *headline = fsl_evaluation_headline(score);
+    if (headline->confusion.class_count == 1) return true;
+    if (!fsl_confusion_print(stdout, &headline->confusion, err)) return false;
+    if (!fsl_evaluation_has_coverage(score)) return true;
+    fsl_image_score images;
+    if (!fsl_image_score_of(&images, headline, err)) return false;
+    return fsl_coverage_print(stdout, &images, err);
+}
+
 static bool report(outputs *files, const fsl_call *call, const fsl_evaluation *score, fsl_error *err)
 {
     const fsl_confusion *confusion = &fsl_evaluation_headline(score)->confusion;
@@ -62,8 +74,7 @@ static bool report(outputs *files, const fsl_call *call, const fsl_evaluation *s
     json_decref(result);
     if (!ok) return false;
     if (!call->json) printf("%-*s%s\n", FSL_SCORE_INDENT, "accuracy", lines.text);
-    if (!(call->json ? fsl_score_put_classes(call->json, confusion, err)
-                     : fsl_confusion_print(stdout, confusion, err)))
+    if (!(call->json ? fsl_score_put_classes(call->json, confusion, err) : print_tables(score, err)))
         return false;
     return write_files(files, call, score, lines.text, err);
 }
@@ -103,6 +114,7 @@ const fsl_command fsl_command_eval = {
               {.name = "--support",
                .value = "DIR",
                .help = "classify each test image by these examples, in place of episodes"},
+              FSL_FOLDS_FLAG,
               {.name = "--unknown",
                .help = "measure how well distance tells the classes that the support set lacks"},
               {.name = "--csv",

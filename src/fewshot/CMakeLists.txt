@@ -19,7 +19,9 @@ add_library(fsl_fewshot STATIC
   evaluation.c
   feature_table.c
   features.c
+  folds.c
   image_finder.c
+  image_score.c
   interval.c
   methods.c
   prediction.c

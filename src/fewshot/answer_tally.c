@@ -33,12 +33,21 @@ void fsl_answer_tally_release(fsl_answer_tally *tally)
     *tally = (fsl_answer_tally){0};
 }
 
+/* SIZE_MAX for a class that the answer could not give. */
+static size_t place_of(const fsl_answer *answer, size_t actual, const size_t *class_of)
+{
+    if (!class_of) return fsl_answer_place(answer, actual);
+    for (size_t label = 0; label < answer->classes; label++)
+        if (class_of[label] == actual) return fsl_answer_place(answer, label);
+    return SIZE_MAX;
+}
+
 bool fsl_answer_tally_add(fsl_answer_tally *tally, size_t item, const fsl_answer *answer, int32_t actual,
                           const size_t *class_of, fsl_error *err)
 {
     bool known = actual != FSL_UNKNOWN_CLASS;
     if (known) {
-        size_t place = fsl_answer_place(answer, actual);
+        size_t place = place_of(answer, (size_t)actual, class_of);
         tally->asked++;
         tally->right += place == 0;
         tally->in_top5 += place < TOP;
@@ -47,7 +56,7 @@ bool fsl_answer_tally_add(fsl_answer_tally *tally, size_t item, const fsl_answer
     fsl_guess best;
     fsl_answer_rank(&best, 1, answer);
     fsl_verdict verdict = {.answered = true,
-                           .actual = class_of ? (int32_t)class_of[actual] : actual,
+                           .actual = actual,
                            .label = (int32_t)(class_of ? class_of[best.label] : best.label),
                            .score = best.score,
                            .distance = best.distance,

@@ -33,8 +33,8 @@ bool fsl_answer_tally_start(fsl_answer_tally *tally, const fsl_dataset *set, con
                             size_t classes, bool detailed, fsl_error *err);
 void fsl_answer_tally_release(fsl_answer_tally *tally);
 
-/* `actual` is the right one of the answer's classes. `class_of` turns those into the tally's, unless it is
- * NULL. */
+/* `actual` is one of the tally's classes, and need not be among the answer's. `class_of` turns those into the
+ * tally's, unless it is NULL. */
 bool fsl_answer_tally_add(fsl_answer_tally *tally, size_t item, const fsl_answer *answer, int32_t actual,
                           const size_t *class_of, fsl_error *err);
 

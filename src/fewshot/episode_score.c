@@ -24,9 +24,9 @@ size_t fsl_episode_score_bytes(const fsl_episodes *episodes, fsl_method_id metho
 static bool take_answer(void *context, size_t query, const fsl_answer *answer, fsl_error *err)
 {
     scoring_pass *pass = context;
-    size_t place = pass->episode->support + query;
-    return fsl_answer_tally_add(&pass->out->tally, pass->episode->items[place], answer,
-                                pass->episode->labels[place], pass->classes, err);
+    size_t item = pass->episode->items[pass->episode->support + query];
+    return fsl_answer_tally_add(&pass->out->tally, item, answer, pass->table->set->items[item].label,
+                                pass->classes, err);
 }
 
 static bool score_episode(void *context, size_t index, const fsl_episode *episode, fsl_error *err)
@@ -71,8 +71,9 @@ bool fsl_score_episodes(fsl_episode_score *out, const fsl_episodes *episodes, co
     if (ok) ok = fsl_episodes_visit(episodes, score_episode, &pass, err);
     fsl_progress_end(&pass.progress);
     if (ok)
-        out->accuracy = episodes->count > 1 ? fsl_estimate_mean(out->accuracies, NULL, episodes->count)
-                                            : fsl_estimate_share(out->accuracies[0], out->tally.asked);
+        out->accuracy = episodes->count > 1
+                            ? fsl_estimate_mean(out->accuracies, NULL, episodes->count)
+                            : fsl_estimate_share(out->accuracies[0], (double)out->tally.asked);
     fsl_scorer_free(pass.scorer);
     free(pass.classes);
     free(pass.features.values);

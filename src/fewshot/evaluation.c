@@ -32,11 +32,13 @@ size_t fsl_evaluation_host_bytes(const fsl_evaluation_settings *settings, size_t
         FSL_MAX(FSL_MAX(set->class_count, settings->head_classes), support ? support->classes : 0);
     fsl_predictor_settings predictor = predictor_settings(settings, support);
     bool draws = settings->episodes.count > 0;
+    size_t tallies = support && settings->head_names ? 2 : 1;
     size_t parts[] = {
         fsl_extractor_host_bytes(&settings->extractor, source, batch_size, width + settings->head_classes),
         2 * set->class_count * sizeof(int32_t),
-        settings->detailed ? fsl_answer_tally_bytes(set, classes) : 0,
-        fsl_predictor_bytes(&predictor, width),
+        settings->detailed ? tallies * fsl_answer_tally_bytes(set, classes) : 0,
+        settings->folds ? fsl_folds_bytes(settings->folds, settings->scoring.method, width)
+                        : fsl_predictor_bytes(&predictor, width),
         draws ? fsl_feature_table_bytes(&settings->episodes, 1, width) : 0,
         draws ? fsl_episode_score_bytes(&settings->episodes, settings->scoring.method, width) : 0,
     };
@@ -81,7 +83,7 @@ static bool take_prediction(void *context, const fsl_prediction *prediction, fsl
 
 /* With no `support`, by the head. */
 static bool start_classification(classification *own, const fsl_evaluation_settings *settings,
-                                 const fsl_support *support, bool detailed, fsl_error *err)
+                                 const fsl_support *support, fsl_error *err)
 {
     const char *const *names = support ? support->names : settings->head_names;
     size_t classes = support ? support->classes : settings->head_classes;
@@ -90,7 +92,8 @@ static bool start_classification(classification *own, const fsl_evaluation_setti
     predictor.context = own;
     own->labels = match_classes(settings->set, names, classes, err);
     if (!own->labels) return false;
-    if (!fsl_answer_tally_start(own->tally, settings->set, names, classes, detailed, err)) return false;
+    if (!fsl_answer_tally_start(own->tally, settings->set, names, classes, settings->detailed, err))
+        return false;
     return fsl_predictor_create(&own->predictor, &predictor, &settings->extractor, err);
 }
 
@@ -118,21 +121,29 @@ static bool embed_and_classify(evaluator *eval, const fsl_evaluation_settings *s
     if (!support && !has_head) return fsl_feature_table_fill(&eval->table, &settings->extractor, err);
     fsl_feature_pass pass = {.set = settings->set, .logits = has_head, .take = take_image, .context = eval};
     if (support) {
-        if (!start_classification(&eval->on_support, settings, support, settings->detailed, err))
-            return false;
+        if (!start_classification(&eval->on_support, settings, support, err)) return false;
     }
     if (has_head) {
-        if (!start_classification(&eval->by_head, settings, NULL, settings->detailed && !support, err))
-            return false;
+        if (!start_classification(&eval->by_head, settings, NULL, err)) return false;
     }
     if (!fsl_extract(&settings->extractor, &pass, err)) return false;
     if (!support) return true;
     return fsl_predictor_finish(eval->on_support.predictor, err);
 }
 
+static bool evaluate_by_folds(fsl_answer_tally *out, const fsl_evaluation_settings *settings, fsl_error *err)
+{
+    fsl_fold_features features;
+    bool ok = fsl_folds_embed(&features, settings->folds, &settings->extractor, err);
+    if (ok) ok = fsl_folds_score(out, settings->folds, &features, &settings->scoring, err);
+    fsl_fold_features_release(&features);
+    return ok;
+}
+
 bool fsl_evaluate(fsl_evaluation *out, const fsl_evaluation_settings *settings, fsl_error *err)
 {
     *out = (fsl_evaluation){.settings = *settings};
+    if (settings->folds) return evaluate_by_folds(&out->on_support, settings, err);
     const fsl_episodes *episodes = &settings->episodes;
     size_t width = fsl_network_graph(settings->extractor.network)->feature_width;
     bool only_episodes = !settings->support && !settings->head_names;
@@ -161,11 +172,12 @@ void fsl_evaluation_release(fsl_evaluation *evaluation)
 
 const fsl_answer_tally *fsl_evaluation_headline(const fsl_evaluation *evaluation)
 {
-    if (evaluation->on_support.set) return &evaluation->on_support;
-    return evaluation->by_head.set ? &evaluation->by_head : &evaluation->on_episodes.tally;
+    if (evaluation->by_head.set) return &evaluation->by_head;
+    return evaluation->on_support.set ? &evaluation->on_support : &evaluation->on_episodes.tally;
 }
 
-fsl_estimate fsl_accuracy_over_images(const fsl_answer_tally *tally)
+bool fsl_evaluation_has_coverage(const fsl_evaluation *evaluation)
 {
-    return fsl_estimate_share((double)tally->right / (double)tally->asked, tally->asked);
+    const fsl_answer_tally *headline = fsl_evaluation_headline(evaluation);
+    return headline != &evaluation->on_episodes.tally && headline->confusion.class_count > 1;
 }

@@ -4,14 +4,13 @@
 #define FSL_FEWSHOT_EVALUATION_H
 
 #include "fewshot/episode_score.h"
-#include "fewshot/support.h"
+#include "fewshot/folds.h"
 
 typedef struct {
     const fsl_dataset *set;
     fsl_extractor extractor;
     fsl_scoring scoring;
-    bool detailed; /* keep what each image and each class got, for the tally that fsl_evaluation_headline
-                      gives */
+    bool detailed; /* keep what each image and each class got; on episodes, only if they are the headline */
 
     /* At least one of these three. */
     fsl_episodes episodes;
@@ -19,7 +18,9 @@ typedef struct {
     const char *const *head_names; /* of the linear head's outputs, among which are all classes of the set */
     size_t head_classes;
 
+    const fsl_folds *folds; /* optional: `set` is the support set's own, and is scored by these alone */
     bool support_is_training_set;
+    bool assumes_independence; /* the set was held back image by image, with no groups */
 } fsl_evaluation_settings;
 
 /* A score that was not asked for stays zeroed. */
@@ -37,11 +38,12 @@ size_t fsl_evaluation_host_bytes(const fsl_evaluation_settings *settings, size_t
 bool fsl_evaluate(fsl_evaluation *out, const fsl_evaluation_settings *settings, fsl_error *err);
 void fsl_evaluation_release(fsl_evaluation *evaluation);
 
-/* The score that is most like real use: against the support set, or else by the head, or else on episodes. */
+/* The score of what `predict` would use: the head, or else the support set. With neither, that of the
+ * episodes. */
 const fsl_answer_tally *fsl_evaluation_headline(const fsl_evaluation *evaluation);
 
-/* For a tally in which each image was answered once. */
-fsl_estimate fsl_accuracy_over_images(const fsl_answer_tally *tally);
+/* Whether the headline chose among several classes, once for each image. */
+bool fsl_evaluation_has_coverage(const fsl_evaluation *evaluation);
 
 /* *out is the first class of `set` that is not among `names`, or NULL. */
 bool fsl_find_missing_class(const char **out, const fsl_dataset *set, const char *const *names, size_t count,

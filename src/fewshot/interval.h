@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#define FSL_Z_95 1.96
+
 typedef struct {
     double value, ci95; /* the interval is value ± ci95 */
 } fsl_estimate;
@@ -14,6 +16,6 @@ fsl_estimate fsl_estimate_mean(const double *values, const double *baseline, siz
 
 /* A share of `images`, ± the way to the farther end of Wilson's interval. The plain standard error would
  * claim certainty at 100%. */
-fsl_estimate fsl_estimate_share(double share, size_t images);
+fsl_estimate fsl_estimate_share(double share, double images);
 
 #endif

@@ -1,8 +1,10 @@
 #include "fewshot/score_page.h"
 
 #include "base/alloc.h"
+#include "base/option.h"
 #include "base/text.h"
 #include "fewshot/image_finder.h"
+#include "fewshot/image_score.h"
 #include "fewshot/thumbnail.h"
 #include "report/svg.h"
 
@@ -37,6 +39,7 @@ typedef struct {
     FILE *html;
     const fsl_answer_tally *tally;
     const fsl_confusion *confusion;
+    bool by_folds;
     fsl_thumbnails tested,
         examples; /* the second is of the support set's photos if there are any, else also of the test set */
 } page;
@@ -65,6 +68,24 @@ static void write_top(const page *out, const char *weights, const char *scores)
           out->html);
 }
 
+static bool write_coverage(const page *out, fsl_error *err)
+{
+    fsl_image_score score;
+    if (!fsl_image_score_of(&score, out->tally, err)) return false;
+    fprintf(
+        out->html,
+        "<h2 id=\"coverage\">Where to draw the line</h2>\n<p class=\"note\">A score is no probability. With "
+        "<code>%s</code>, <code>predict</code> labels only the images that reach it.</p>\n<table>\n"
+        "<tr><th>least score</th><th>labelled</th><th>right, of those</th><th>mistakes</th></tr>\n",
+        FSL_OPTION("min_score"));
+    for (const fsl_coverage_row *row = score.coverage; row < score.coverage + score.coverage_rows; row++)
+        fprintf(out->html, "<tr><td>%g</td><td>%.1f%%</td><td>%.1f%%</td><td>%zu of %zu</td></tr>\n",
+                row->min_score, 100 * (double)row->labelled / (double)score.images,
+                100 * (double)row->right / (double)row->labelled, row->labelled - row->right, row->labelled);
+    fputs("</table>\n", out->html);
+    return true;
+}
+
 /* With no `verdict`, it is an example. */
 static bool write_figure(FILE *html, fsl_thumbnails *source, size_t item, const fsl_verdict *verdict,
                          fsl_error *err)
@@ -87,38 +108,46 @@ static fsl_class class_in(const fsl_dataset *set, const char *name)
     return label < 0 ? (fsl_class){0} : set->classes[label];
 }
 
+/* The images of a pair that were mistaken with the highest scores, since a wrong label is likeliest among
+ * those. On episodes an image keeps only its first mistake, so a pair may have none. */
+typedef struct {
+    size_t items[MISTAKES_OF_A_PAIR], count;
+} surest_mistakes;
+
+static surest_mistakes find_mistakes(const page *out, const fsl_confused_pair *pair)
+{
+    const fsl_verdict *verdicts = out->tally->verdicts;
+    fsl_class asked = class_in(out->tally->set, out->confusion->classes[pair->actual].name);
+    surest_mistakes found = {.count = 0};
+    for (size_t item = asked.first; item < asked.first + asked.count; item++) {
+        if (!verdicts[item].answered || (size_t)verdicts[item].label != pair->predicted) continue;
+        size_t at = found.count;
+        for (; at > 0 && verdicts[found.items[at - 1]].score < verdicts[item].score; at--)
+            if (at < MISTAKES_OF_A_PAIR) found.items[at] = found.items[at - 1];
+        if (at < MISTAKES_OF_A_PAIR) found.items[at] = item;
+        found.count = FSL_MIN(found.count + 1, MISTAKES_OF_A_PAIR);
+    }
+    return found;
+}
+
 static bool write_pair(page *out, const fsl_confused_pair *pair, fsl_error *err)
 {
     const char *actual = out->confusion->classes[pair->actual].name;
     const char *predicted = out->confusion->classes[pair->predicted].name;
-    fsl_class asked = class_in(out->tally->set, actual),
-              given = class_in(out->examples.renderer.set, predicted);
+    surest_mistakes mistakes = find_mistakes(out, pair);
+    if (!mistakes.count) return true;
+    fsl_class given = class_in(out->examples.renderer.set, predicted);
     write_between(out->html, "<div class=\"pair\"><h3>", actual, " <span>taken for</span> ");
     write_between(out->html, "", predicted, "");
     fprintf(out->html, " <span>× %zu</span></h3><div class=\"pictures\">\n", pair->count);
     bool ok = true;
-    for (size_t item = asked.first, shown = 0;
-         ok && item < asked.first + asked.count && shown < MISTAKES_OF_A_PAIR; item++) {
-        const fsl_verdict *verdict = &out->tally->verdicts[item];
-        if (!verdict->answered || (size_t)verdict->label != pair->predicted) continue;
-        ok = write_figure(out->html, &out->tested, item, verdict, err);
-        shown++;
-    }
+    for (size_t i = 0; ok && i < mistakes.count; i++)
+        ok = write_figure(out->html, &out->tested, mistakes.items[i],
+                          &out->tally->verdicts[mistakes.items[i]], err);
     for (size_t i = 0; ok && i < FSL_MIN(given.count, EXAMPLES_OF_A_CLASS); i++)
         ok = write_figure(out->html, &out->examples, given.first + i, NULL, err);
     fputs("</div></div>\n", out->html);
     return ok;
-}
-
-/* On episodes an image keeps only its first mistake, so a pair may have none to show. */
-static bool has_picture(const page *out, const fsl_confused_pair *pair)
-{
-    fsl_class asked = class_in(out->tally->set, out->confusion->classes[pair->actual].name);
-    for (size_t item = asked.first; item < asked.first + asked.count; item++)
-        if (out->tally->verdicts[item].answered &&
-            (size_t)out->tally->verdicts[item].label == pair->predicted)
-            return true;
-    return false;
 }
 
 static bool write_mistakes(page *out, fsl_error *err)
@@ -128,17 +157,21 @@ static bool write_mistakes(page *out, fsl_error *err)
     fprintf(out->html, "<h2 id=\"mistakes\">Mistakes</h2>\n<p class=\"note\">%zu of %zu answers were wrong.",
             out->tally->asked - out->tally->right, out->tally->asked);
     if (shown)
-        fprintf(
-            out->html,
-            " Orange marks an image that was mistaken, and blue a %s image of the class that it was taken "
-            "for, "
-            "each framed as the network saw it. The most frequent come first, with up to %d pictures each.",
-            out->examples.renderer.set == out->tally->set ? "test" : "support", MISTAKES_OF_A_PAIR);
+        fprintf(out->html,
+                " Orange marks an image that was mistaken, and blue a %s image of the class that it was "
+                "taken for, "
+                "each framed as the network saw it. The most frequent come first, each with the pictures of "
+                "its %d highest scores.",
+                out->examples.renderer.set == out->tally->set && !out->by_folds ? "test" : "support",
+                MISTAKES_OF_A_PAIR);
+    if (shown && out->by_folds)
+        fputs(" These are also the labels to doubt: a mistake with a high score may lie in the wrong class.",
+              out->html);
     if (shown < confusion->pair_count)
         fprintf(out->html, " These are %zu of the %zu pairs of classes.", shown, confusion->pair_count);
     fputs("</p>\n<div class=\"pairs\">\n", out->html);
     for (const fsl_confused_pair *pair = confusion->pairs; pair < confusion->pairs + shown; pair++)
-        if (has_picture(out, pair) && !write_pair(out, pair, err)) return false;
+        if (!write_pair(out, pair, err)) return false;
     fputs("</div>\n", out->html);
     return true;
 }
@@ -257,10 +290,12 @@ bool fsl_score_page_write(FILE *html, const fsl_evaluation *evaluation, const ch
     const fsl_answer_tally *tally = fsl_evaluation_headline(evaluation);
     const fsl_dataset *examples =
         settings->support && settings->support->set ? settings->support->set : tally->set;
-    page out = {.html = html, .tally = tally, .confusion = &tally->confusion};
+    page out = {
+        .html = html, .tally = tally, .confusion = &tally->confusion, .by_folds = settings->folds != NULL};
     write_top(&out, weights, scores);
     bool ok = fsl_thumbnails_start(&out.tested, tally->set, &settings->extractor.transform, err);
     if (ok) ok = fsl_thumbnails_start(&out.examples, examples, &settings->extractor.transform, err);
+    if (ok && fsl_evaluation_has_coverage(evaluation)) ok = write_coverage(&out, err);
     if (ok) ok = write_mistakes(&out, err);
     if (ok) ok = write_matrix(&out, err);
     if (ok) ok = write_classes(&out, err);

@@ -1,5 +1,5 @@
-/* An evaluation as one HTML page that needs no other file and runs no script: the scores, the mistakes as
- * pictures, the confusion matrix, and a table of the classes. */
+/* An evaluation as one HTML page that needs no other file and runs no script: the scores, what each least
+ * score would label, the mistakes as pictures, the confusion matrix, and a table of the classes. */
 #ifndef FSL_FEWSHOT_SCORE_PAGE_H
 #define FSL_FEWSHOT_SCORE_PAGE_H
 

@@ -10,6 +10,9 @@
 /* The worst classes, and the most frequent mistakes. */
 bool fsl_confusion_print(FILE *stream, const fsl_confusion *confusion, fsl_error *err);
 
+/* What a few least scores would label, and how much of that rightly. */
+bool fsl_coverage_print(FILE *stream, const fsl_image_score *score, fsl_error *err);
+
 /* The headline of a detailed evaluation: a row for each image, or for each episode. */
 void fsl_evaluation_write_csv(FILE *stream, const fsl_evaluation *evaluation);
 

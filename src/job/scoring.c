@@ -1,6 +1,7 @@
 #include "job/scoring.h"
 
 #include "base/log.h"
+#include "data/groups.h"
 
 fsl_extractor fsl_scoring_extractor(const fsl_config *config, const fsl_monitor *monitor)
 {
@@ -70,8 +71,15 @@ void fsl_scoring_add_episodes(fsl_evaluation_settings *settings, const fsl_confi
                                         .imbalance = config->eval.imbalance};
 }
 
+bool fsl_scoring_assumes_independence(const fsl_sources *sources, fsl_set_role role)
+{
+    const fsl_dataset *set = sources->sets[role];
+    return set && sources->held_back[role] && set->kind == FSL_SOURCE_FILES && !fsl_dataset_has_groups(set);
+}
+
 bool fsl_scoring_check(const fsl_evaluation_settings *settings, fsl_error *err)
 {
+    if (settings->folds) return fsl_folds_check(settings->folds, settings->scoring.method, err);
     if (!settings->support) return true;
     fsl_task_size size = {.classes = settings->support->classes, .queries = settings->set->count};
     if (fsl_scorer_check(settings->scoring.method, &size, err)) return true;

@@ -25,6 +25,9 @@ bool fsl_scoring_add_training_set(fsl_evaluation_settings *settings, fsl_support
 void fsl_scoring_add_episodes(fsl_evaluation_settings *settings, const fsl_config *config,
                               fsl_episode_shape shape);
 
+/* Whether the set was held back from files image by image, with no groups to keep like ones together. */
+bool fsl_scoring_assumes_independence(const fsl_sources *sources, fsl_set_role role);
+
 /* A method that cannot do the set's task says so now, and not after the work. */
 bool fsl_scoring_check(const fsl_evaluation_settings *settings, fsl_error *err);
 

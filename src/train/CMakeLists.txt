@@ -1,5 +1,6 @@
 add_library(fsl_train STATIC
   checkpoint.c
+  events.c
   lr_schedule.c
   median.c
   metrics.c
@@ -7,4 +8,4 @@ add_library(fsl_train STATIC
   set_record.c
   training.c
 )
-target_link_libraries(fsl_train PUBLIC fsl_weights fsl_data fsl_report)
+target_link_libraries(fsl_train PUBLIC fsl_weights fsl_data fsl_report PRIVATE fsl_export)

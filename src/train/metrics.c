@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <math.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -13,6 +14,7 @@
 #include "base/system.h"
 #include "report/chart.h"
 #include "report/csv.h"
+#include "train/events.h"
 
 #define HEADER "step,loss,accuracy,lr,seconds,val_accuracy\n"
 enum { STEP, LOSS, ACCURACY, LR, SECONDS, VAL_ACCURACY, COLUMNS };
@@ -30,9 +32,10 @@ typedef struct {
 } bin;
 
 struct fsl_metrics {
-    fsl_output_file file; /* written in place, so that it can be followed while it grows */
+    fsl_output_file file, events; /* written in place, so that they can be followed while they grow */
     int steps;
-    double started;
+    double started,
+        started_at; /* by fsl_now and by the calendar; of a resumed run, as if it had not stopped */
     bin bins[COLUMNS][BINS];
 };
 
@@ -55,6 +58,26 @@ static void write_line(FILE *stream, const fields *line)
     for (int column = STEP + 1; column < COLUMNS; column++)
         fsl_csv_real(&csv, line->values[column]);
     fsl_csv_end_row(&csv);
+}
+
+static void write_events(const fsl_metrics *metrics, const fields *line)
+{
+    static const char *const tags[COLUMNS] = {[LOSS] = "loss",
+                                              [ACCURACY] = "accuracy",
+                                              [LR] = "lr",
+                                              [SECONDS] = "seconds",
+                                              [VAL_ACCURACY] = "val_accuracy"};
+    double time = metrics->started_at + (isfinite(line->values[SECONDS]) ? line->values[SECONDS] : 0);
+    for (int column = STEP + 1; column < COLUMNS; column++)
+        if (isfinite(line->values[column]))
+            fsl_events_add_scalar(metrics->events.stream, time, (int)line->values[STEP], tags[column],
+                                  line->values[column]);
+}
+
+static bool flush(fsl_output_file *file, fsl_error *err)
+{
+    if (fflush(file->stream) == 0 && !ferror(file->stream)) return true;
+    return fsl_output_failed(file, errno, err);
 }
 
 static double step_of(const fields *line)
@@ -146,14 +169,41 @@ static bool open_file(fsl_metrics *metrics, const char *path, int first_step, fs
     return fsl_output_write(file, HEADER, strlen(HEADER), err);
 }
 
-bool fsl_metrics_open(fsl_metrics **out, const char *path, int first_step, int steps, fsl_error *err)
+/* The events are written anew from the rows that were kept, so the two agree however the run was stopped. A
+ * TensorBoard that is watching goes on at its place in the file, where the same steps take the same bytes. */
+static bool open_events(fsl_metrics *metrics, const char *path, int first_step, fsl_error *err)
+{
+    fsl_output_file *events = &metrics->events;
+    events->path = fsl_strdup(path, err);
+    if (!events->path) return false;
+    events->stream = fopen(path, "we");
+    if (!events->stream) return fsl_output_failed(events, errno, err);
+    metrics->started_at = (double)time(NULL) - (fsl_now() - metrics->started);
+    fsl_events_begin(events->stream, metrics->started_at);
+    if (!first_step) return flush(events, err);
+
+    if (!flush(&metrics->file, err)) return false;
+    FILE *rows = metrics->file.stream;
+    char text[LINE_SIZE];
+    fields line;
+    bool has_header = fseek(rows, 0, SEEK_SET) == 0 && fgets(text, sizeof text, rows);
+    while (has_header && fgets(text, sizeof text, rows) && parse_line(&line, text))
+        write_events(metrics, &line);
+    if (fseek(rows, 0, SEEK_END) != 0) return fsl_output_failed(&metrics->file, errno, err);
+    return flush(events, err);
+}
+
+bool fsl_metrics_open(fsl_metrics **out, const char *path, const char *events_path, int first_step, int steps,
+                      fsl_error *err)
 {
     *out = NULL;
     fsl_metrics *metrics = fsl_calloc(1, sizeof *metrics, err);
     if (!metrics) return false;
     metrics->steps = steps;
     metrics->started = fsl_now();
-    if (!open_file(metrics, path, first_step, err)) {
+    bool ok = open_file(metrics, path, first_step, err);
+    if (ok) ok = open_events(metrics, events_path, first_step, err);
+    if (!ok) {
         fsl_metrics_close(metrics);
         return false;
     }
@@ -171,8 +221,9 @@ bool fsl_metrics_add(fsl_metrics *metrics, const fsl_metrics_row *row, fsl_error
                     [VAL_ACCURACY] = row->val_accuracy}};
     add_to_bins(metrics, line.values);
     write_line(metrics->file.stream, &line);
-    if (fflush(metrics->file.stream) == 0) return true;
-    return fsl_output_failed(&metrics->file, errno, err);
+    write_events(metrics, &line);
+    if (!flush(&metrics->file, err)) return false;
+    return flush(&metrics->events, err);
 }
 
 bool fsl_metrics_sync(fsl_metrics *metrics, fsl_error *err)
@@ -233,6 +284,7 @@ bool fsl_metrics_plot(const fsl_metrics *metrics, const char *path, fsl_error *e
 void fsl_metrics_close(fsl_metrics *metrics)
 {
     if (!metrics) return;
+    fsl_output_discard(&metrics->events);
     fsl_output_discard(&metrics->file);
     free(metrics);
 }

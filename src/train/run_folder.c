@@ -24,6 +24,7 @@ const char *fsl_run_file_name(fsl_run_file file)
         [FSL_RUN_CONFIG] = "config.yaml",
         [FSL_RUN_RESULT] = "result.json",
         [FSL_RUN_SETS] = "sets.tsv",
+        [FSL_RUN_EVENTS] = "events.out.tfevents.fsltrain",
         [FSL_RUN_LOCK] = ".lock",
     };
     return names[file];
@@ -122,10 +123,11 @@ static bool put_aside(const char *path, const char *why, fsl_error *err)
     return ok;
 }
 
-/* These may be a finished model and its history, or the user's own files. */
+/* These may be a finished model and its history, or the user's own files. Events only repeat metrics.csv, and
+ * TensorBoard would read them under any longer name too. */
 static bool clear_for_new_run(const fsl_run_folder *folder, fsl_error *err)
 {
-    for (int file = FSL_RUN_MODEL; file < FSL_RUN_LOCK; file++)
+    for (int file = FSL_RUN_MODEL; file < FSL_RUN_EVENTS; file++)
         if (!put_aside(folder->files[file], "is from before this run", err)) return false;
     return true;
 }

@@ -12,6 +12,7 @@ typedef enum {
     FSL_RUN_CONFIG,
     FSL_RUN_RESULT,
     FSL_RUN_SETS,
+    FSL_RUN_EVENTS,
     FSL_RUN_LOCK,
     FSL_RUN_FILE_COUNT,
 } fsl_run_file;

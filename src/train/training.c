@@ -258,7 +258,7 @@ static bool start(trainer *t, fsl_error *err)
     if (!t->labels) return false;
     if (!fsl_loader_start(&t->loader, job->set, &loading, err)) return false;
     if (fsl_group_leads(t->group) &&
-        !fsl_metrics_open(&t->metrics, job->paths.metrics, step, job->schedule.steps, err))
+        !fsl_metrics_open(&t->metrics, job->paths.metrics, job->paths.events, step, job->schedule.steps, err))
         return false;
     if (!close_step(t, true, err)) return false;
     t->progress = fsl_progress_start(job->monitor, "train", "step", step, job->schedule.steps);

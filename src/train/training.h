@@ -8,7 +8,7 @@
 #include "train/lr_schedule.h"
 
 typedef struct {
-    const char *model, *checkpoint, *metrics, *curves;
+    const char *model, *checkpoint, *metrics, *events, *curves;
 } fsl_training_paths;
 
 typedef struct {

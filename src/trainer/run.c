@@ -11,6 +11,7 @@
 #include "job/fit.h"
 #include "job/learnt.h"
 #include "job/precision.h"
+#include "job/scoring.h"
 #include "store/json_text.h"
 #include "trainer/state.h"
 
@@ -211,6 +212,9 @@ static bool plan(fsl_trainer *trainer, fsl_error *err)
     if (!fsl_trainer_require_same_step(trainer, err)) return false;
 
     warn_of_small_batch(trainer);
+    if (!trainer->test.assumes_independence &&
+        fsl_scoring_assumes_independence(&trainer->sources, FSL_SET_VAL))
+        fsl_note("validation " FSL_INDEPENDENCE_CAVEAT);
     describe_arithmetic(trainer);
     if (resumed && strcmp(trainer->run.arithmetic, resumed->device) != 0)
         fsl_warn(
@@ -242,9 +246,8 @@ static bool validate(void *context, double *accuracy, fsl_error *err)
     fsl_evaluation score;
     bool ok = fsl_evaluate(&score, &settings, err);
     if (ok)
-        *accuracy =
-            (settings.head_names ? fsl_accuracy_over_images(&score.by_head) : score.on_episodes.accuracy)
-                .value;
+        *accuracy = settings.head_names ? (double)score.by_head.right / (double)score.by_head.asked
+                                        : score.on_episodes.accuracy.value;
     fsl_evaluation_release(&score);
     return ok;
 }
@@ -278,6 +281,7 @@ static fsl_training training_of(fsl_trainer *trainer)
         .paths = {.model = files[FSL_RUN_MODEL],
                   .checkpoint = files[FSL_RUN_CHECKPOINT],
                   .metrics = files[FSL_RUN_METRICS],
+                  .events = files[FSL_RUN_EVENTS],
                   .curves = files[FSL_RUN_CURVES]},
         .notes = {.weights = {.settings = trainer->run.settings_text,
                               .class_names = trainer->class_names,

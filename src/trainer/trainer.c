@@ -107,6 +107,8 @@ static bool choose_test(fsl_trainer *trainer, fsl_error *err)
     if (!fsl_scoring_add_training_set(score, &trainer->examples, sources->sets[FSL_SET_TRAIN], false, err))
         return false;
     fsl_scoring_add_episodes(score, &trainer->config, sources->episodes[FSL_SET_TEST]);
+    score->detailed = score->support || score->head_names;
+    score->assumes_independence = fsl_scoring_assumes_independence(sources, FSL_SET_TEST);
     return fsl_scoring_check(score, err);
 }
 

@@ -74,11 +74,67 @@ TEST(one_classifier_serves_one_work_after_another)
     fsl_classifier_close(classifier);
 }
 
+/* A pass over these images takes two batches, and so reports once. */
+enum { IMAGES = 5 * 32 };
+
+static void count_images(void *context, const fsl_progress *progress, size_t done, const char *detail)
+{
+    (void)done, (void)detail;
+    if (strcmp(progress->unit, "image") == 0) *(size_t *)context += progress->total;
+}
+
+static void end_quietly(void *context)
+{
+    (void)context;
+}
+
+static bool go_on(void *context, fsl_error *err)
+{
+    (void)context, (void)err;
+    return true;
+}
+
+static bool compare_by_folds(void *embedded, fsl_error *err)
+{
+    static const char *const sets[] = {"device=cpu", "threads=1", "data.classes=5"};
+    fsl_monitor monitor = {count_images, end_quietly, go_on, embedded};
+    fsl_config config;
+    fsl_classifier *classifier = NULL;
+    fsl_test *test = NULL;
+    fsl_comparison comparison = {0};
+    fsl_contest contest = {.classifiers = &classifier,
+                           .classifier_count = 1,
+                           .methods = {FSL_METHOD_PROTOTYPE, FSL_METHOD_WHITENED},
+                           .method_count = 2,
+                           .folds = 5};
+    bool ok = fsl_config_load(&config, NULL, sets, FSL_COUNT(sets), err);
+    if (ok) ok = fsl_classifier_open(&classifier, "run", &config, &(fsl_caller){.monitor = &monitor}, err);
+    if (ok) ok = fsl_classifier_use_support(classifier, "random", err);
+    if (ok) ok = fsl_test_compare(&comparison, &test, &contest, err);
+    if (ok) assert_int_equal(comparison.rows[1].images.images, IMAGES);
+    fsl_comparison_release(&comparison);
+    fsl_test_close(test);
+    fsl_classifier_close(classifier);
+    fsl_config_release(&config);
+    return ok;
+}
+
+TEST(folds_embed_each_image_once_and_each_allocation_may_fail)
+{
+    save_weights("output=run", "data.image_size=4");
+    fsl_error err;
+    size_t embedded = 0;
+    REQUIRE_OK(compare_by_folds(&embedded, &err));
+    assert_int_equal(embedded, IMAGES);
+    test_each_allocation_failing(compare_by_folds, &embedded);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(each_classifier_of_a_contest_has_its_own_settings),
         TEST_IN_FOLDER(one_classifier_serves_one_work_after_another),
+        TEST_IN_FOLDER(folds_embed_each_image_once_and_each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

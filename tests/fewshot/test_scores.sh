@@ -77,6 +77,8 @@ test_one_class_is_a_classifier_with_a_threshold() {
     has stderr 'has one class'
     succeeds predict --weights c.safetensors --threshold "$(jq .unknown.threshold stdout)" --json test
     holds '.method == "prototype" and (.predictions | map(.label)) == [range(6) | null] + ["red", "red", "red"]'
+    succeeds export --weights c.safetensors --output c.onnx --json
+    holds '.method == "prototype" and .classes == 1'
 }
 
 test_a_least_score_leaves_the_unsure_unlabelled() {

@@ -24,8 +24,7 @@ class Job:
         self.folder = folder
         (folder / "model.yaml").write_text(MODEL)
         pixels = np.random.default_rng(0).integers(0, 256, (12, 4, 4, 3), dtype=np.uint8)
-        self.truth = [NAMES[index // 4] for index in range(12)]
-        for index, name in enumerate(self.truth):
+        for index, name in enumerate(np.repeat(NAMES, 4)):
             (folder / "photos" / name).mkdir(parents=True, exist_ok=True)
             Image.fromarray(pixels[index]).save(folder / "photos" / name / f"{index:02}.png")
         self.images = (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - 0.5) / 0.5
@@ -93,3 +92,39 @@ def test_names_that_do_not_fit_the_head_are_not_used(job, rows):
 def test_the_last_layer_of_a_deeper_head_is_not_taken_for_it(job):
     job.save(nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 3)))
     assert "only if it is one linear layer" in job.run("predict", "photos", status=2)["error"]
+
+
+def assert_head_is_the_headline(job, logits, names):
+    result = job.run("eval", "--set=data.test=photos", "--set=eval.shots=1", "--csv=rows.csv")
+    labels = [names[label] for label in logits.argmax(1)]
+    rows = [row.split(",") for row in (job.folder / "rows.csv").read_text().splitlines()[1:]]
+    assert [row[2] for row in rows] == labels
+    right = [label == row[1] for label, row in zip(labels, rows, strict=True)]
+    assert result["classifier_accuracy"] == pytest.approx(np.mean(right))
+    assert [entry["queries"] for entry in result["per_class"]] == [4, 4, 4]
+
+
+def test_a_head_is_scored_by_its_names(job):
+    logits = job.save(behind_a_dropout(4), class_to_idx={"fox": 0, "cat": 1, "owl": 2, "dog": 3})
+    assert_head_is_the_headline(job, logits, ["fox", "cat", "owl", "dog"])
+
+
+def test_a_head_without_names_is_scored_in_image_folders_order(job):
+    assert_head_is_the_headline(job, job.save(behind_a_dropout(3)), NAMES)
+    assert "sorted as ImageFolder sorts them" in job.messages
+
+
+def test_classes_that_are_numbers_are_the_heads_own_labels(job):
+    logits = job.save(nn.Linear(WIDTH, 12))
+    for path, label in zip(sorted(job.folder.glob("photos/*/*")), range(12), strict=True):
+        (job.folder / f"numbers/{label}").mkdir(parents=True)
+        path.rename(job.folder / f"numbers/{label}/0.png")
+    job.run("eval", "--set=data.test=numbers", "--csv=rows.csv")
+    rows = [row.split(",") for row in (job.folder / "rows.csv").read_text().splitlines()[1:]]
+    assert {int(row[1]): int(row[2]) for row in rows} == dict(enumerate(logits.argmax(1).tolist()))
+
+
+def test_a_head_for_other_classes_is_passed_over_with_the_reason(job):
+    job.save(nn.Linear(WIDTH, 5))
+    assert "classifier" not in job.run("eval", "--set=data.test=photos", "--set=eval.shots=1")
+    assert "it has 5 classes without names and photos has 3" in job.messages

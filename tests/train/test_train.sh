@@ -8,7 +8,7 @@ test_a_run_leaves_its_files_and_result() {
     train run --json
     holds '.steps == 12 and .loss > 0 and .output == "run" and .step_seconds > 0 and .batch_size == 12'
     holds '.measured_peak_bytes > .peak_bytes and .test.ways == 3 and .test.shots == 2 and .test.episodes == 3'
-    [[ $(cd run && echo *) == "checkpoint.safetensors config.yaml curves.svg metrics.csv model.safetensors result.json" ]]
+    [[ $(cd run && echo *) == "checkpoint.safetensors config.yaml curves.svg events.out.tfevents.fsltrain metrics.csv model.safetensors result.json" ]]
     [[ ! -e run/.lock ]]
     [[ $(cut -d, -f1 run/metrics.csv | xargs) == "step $(seq -s' ' 12)" ]]
     [[ $(awk -F, 'NR > 1 && $6 != "" {print $1}' run/metrics.csv | xargs) == "5 10 12" ]]
