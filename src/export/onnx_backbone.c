@@ -4,22 +4,64 @@
 
 #include "base/alloc.h"
 
-/* ONNX takes parameters in the order of their roles, after the node's first input. */
-static bool add_parameters(fsl_onnx_graph *graph, fsl_onnx_node *node, const int indexes[FSL_ROLE_COUNT],
-                           fsl_network *network, fsl_error *err)
+/* [batch, channels, height, width]. */
+typedef struct {
+    fsl_onnx_value name;
+} tensor;
+
+/* One layer, as it is written. */
+typedef struct {
+    fsl_onnx_graph *graph;
+    const fsl_graph *model;
+    const fsl_layer *layer;
+    const tensor *outputs; /* of the earlier layers */
+    fsl_onnx_value parameters[FSL_ROLE_COUNT];
+} writer;
+
+static bool add_parameters(fsl_onnx_graph *graph, fsl_onnx_value names[FSL_ROLE_COUNT],
+                           const int indexes[FSL_ROLE_COUNT], fsl_network *network, fsl_error *err)
 {
     bool ok = true;
-    for (int role = 0; ok && role < FSL_ROLE_COUNT && indexes[role] != FSL_NONE; role++) {
+    for (int role = 0; ok && role < FSL_ROLE_COUNT; role++) {
+        if (indexes[role] == FSL_NONE) continue;
         const fsl_parameter *parameter = &fsl_network_graph(network)->parameters[indexes[role]];
         fsl_onnx_list shape = {.count = parameter->rank};
         memcpy(shape.items, parameter->dims, parameter->rank * sizeof *shape.items);
         float *values = NULL;
-        ok = !graph->stream || ((values = fsl_calloc(parameter->count, sizeof *values, err)) &&
-                                fsl_network_read(network, indexes[role], FSL_SLOT_VALUE, values, err));
-        if (ok) node->inputs[1 + role] = fsl_onnx_floats(graph, parameter->name, shape, values);
+        if (graph->stream) {
+            values = fsl_calloc(parameter->count, sizeof *values, err);
+            ok = values && fsl_network_read(network, indexes[role], FSL_SLOT_VALUE, values, err);
+        }
+        if (ok) names[role] = fsl_onnx_floats(graph, parameter->name, shape, values);
         free(values);
     }
     return ok;
+}
+
+static tensor input(const writer *w, int index)
+{
+    return w->outputs[w->layer->inputs[index]];
+}
+
+static tensor image(const writer *w, int index)
+{
+    return input(w, index);
+}
+
+/* The node that gives the layer's value, in the layout of `x`, its first input. */
+static tensor apply(const writer *w, tensor x, fsl_onnx_node node)
+{
+    node.inputs[0] = x.name;
+    node.label = w->layer->name;
+    x.name = fsl_onnx_add_node(w->graph, &node);
+    return x;
+}
+
+/* ONNX takes parameters in the order of their roles, after the node's first input. */
+static fsl_onnx_node with_parameters(const writer *w, fsl_onnx_node node)
+{
+    memcpy(&node.inputs[1], w->parameters, sizeof w->parameters);
+    return node;
 }
 
 static fsl_onnx_node window_node(const char *op, const fsl_layer *layer)
@@ -32,49 +74,69 @@ static fsl_onnx_node window_node(const char *op, const fsl_layer *layer)
                        {"pads", FSL_ONNX_INTS, .integers = {4, {padding, padding, padding, padding}}}}};
 }
 
-/* With no default, the compiler names this switch when an op is added. */
-static fsl_onnx_node node_of(fsl_onnx_graph *graph, const fsl_layer *layer)
+static tensor write_input(const writer *w)
 {
-    fsl_onnx_node node = {.op = "Identity"};
-    switch (layer->op) {
-    case FSL_OP_CONV: return window_node("Conv", layer);
-    case FSL_OP_MAX_POOL: return window_node("MaxPool", layer);
-    case FSL_OP_BATCH_NORM:
-        return (fsl_onnx_node){.op = "BatchNormalization",
-                               .attributes = {{"epsilon", FSL_ONNX_FLOAT, .real = FSL_NORM_EPSILON}}};
-    case FSL_OP_RELU:
-        if (layer->slope == 0) return (fsl_onnx_node){.op = "Relu"};
-        return (fsl_onnx_node){.op = "LeakyRelu",
-                               .attributes = {{"alpha", FSL_ONNX_FLOAT, .real = layer->slope}}};
-    case FSL_OP_ADD: return (fsl_onnx_node){.op = "Add"};
-    case FSL_OP_AVERAGE_POOL: return (fsl_onnx_node){.op = "GlobalAveragePool"};
-    case FSL_OP_FLATTEN: /* to an image of one pixel, since any layer may follow */
-        node.op = "Reshape";
-        node.inputs[1] = fsl_onnx_integers(graph, FSL_ONNX_LIST(-1, layer->shape.channels, 1, 1));
-        break;
-    case FSL_OP_INPUT:
-    case FSL_OP_COUNT: break;
-    }
-    return node;
+    return w->outputs[0];
+}
+
+static tensor write_conv(const writer *w)
+{
+    return apply(w, image(w, 0), with_parameters(w, window_node("Conv", w->layer)));
+}
+
+static tensor write_batch_norm(const writer *w)
+{
+    fsl_onnx_node node = {.op = "BatchNormalization",
+                          .attributes = {{"epsilon", FSL_ONNX_FLOAT, .real = w->layer->epsilon}}};
+    return apply(w, image(w, 0), with_parameters(w, node));
+}
+
+static tensor write_relu(const writer *w)
+{
+    fsl_onnx_node leaky = {.op = "LeakyRelu",
+                           .attributes = {{"alpha", FSL_ONNX_FLOAT, .real = w->layer->slope}}};
+    return apply(w, input(w, 0), w->layer->slope == 0 ? (fsl_onnx_node){.op = "Relu"} : leaky);
+}
+
+static tensor write_add(const writer *w)
+{
+    return apply(w, input(w, 0), (fsl_onnx_node){.op = "Add", .inputs[1] = input(w, 1).name});
+}
+
+static tensor write_max_pool(const writer *w)
+{
+    return apply(w, image(w, 0), window_node("MaxPool", w->layer));
+}
+
+static tensor write_average_pool(const writer *w)
+{
+    return apply(w, image(w, 0), (fsl_onnx_node){.op = "GlobalAveragePool"});
+}
+
+/* To an image of one pixel, since any layer may follow. */
+static tensor write_flatten(const writer *w)
+{
+    fsl_onnx_value shape = fsl_onnx_integers(w->graph, FSL_ONNX_LIST(-1, w->layer->shape.channels, 1, 1));
+    return apply(w, image(w, 0), (fsl_onnx_node){.op = "Reshape", .inputs[1] = shape});
 }
 
 bool fsl_onnx_backbone(fsl_onnx_graph *graph, fsl_onnx_value *value, fsl_network *network, fsl_error *err)
 {
+    static tensor (*const writers[])(const writer *w) = {
+#define FSL_OP(NAME, name) write_##name,
+#include "graph/ops.def"
+    };
     const fsl_graph *model = fsl_network_graph(network);
-    fsl_onnx_value *outputs = fsl_calloc(model->layer_count, sizeof *outputs, err);
+    tensor *outputs = fsl_calloc(model->layer_count, sizeof *outputs, err);
     if (!outputs) return false;
-    outputs[0] = *value;
+    outputs[0].name = *value;
     bool ok = true;
-    for (int i = 1; ok && i < model->layer_count; i++) {
-        const fsl_layer *layer = &model->layers[i];
-        fsl_onnx_node node = node_of(graph, layer);
-        node.label = layer->name;
-        for (int input = 0; input < 2 && layer->inputs[input] != FSL_NONE; input++)
-            node.inputs[input] = outputs[layer->inputs[input]];
-        ok = add_parameters(graph, &node, layer->parameters, network, err);
-        outputs[i] = fsl_onnx_add_node(graph, &node);
+    for (int i = 0; ok && i < model->layer_count; i++) {
+        writer w = {.graph = graph, .model = model, .layer = &model->layers[i], .outputs = outputs};
+        ok = add_parameters(graph, w.parameters, w.layer->parameters, network, err);
+        if (ok) outputs[i] = writers[w.layer->op](&w);
     }
-    *value = fsl_onnx_unary(graph, "Flatten", outputs[model->layer_count - 1]);
+    *value = fsl_onnx_unary(graph, "Flatten", outputs[model->layer_count - 1].name);
     free(outputs);
     return ok;
 }
@@ -83,7 +145,8 @@ bool fsl_onnx_linear_head(fsl_onnx_graph *graph, fsl_onnx_value *value, fsl_netw
 {
     fsl_onnx_node node = {
         .op = "Gemm", .inputs = {*value}, .attributes = {{"transB", FSL_ONNX_INT, .integer = 1}}};
-    if (!add_parameters(graph, &node, fsl_network_graph(network)->classifier, network, err)) return false;
+    if (!add_parameters(graph, &node.inputs[1], fsl_network_graph(network)->classifier, network, err))
+        return false;
     *value = fsl_onnx_add_node(graph, &node);
     return true;
 }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "graph/head.h"
 #include "graph/model_file.h"
+#include "graph/ops.h"
 
 static bool check_outputs(const fsl_graph *graph, const char *path, fsl_error *err)
 {
@@ -30,17 +31,17 @@ static bool check_outputs(const fsl_graph *graph, const char *path, fsl_error *e
     return true;
 }
 
-/* `dims` ends at its first 0. */
-static int add_parameter(fsl_graph *graph, int layer, fsl_role role, const int64_t dims[FSL_MAX_RANK])
+static int add_parameter(fsl_graph *graph, int layer, fsl_role role, const fsl_parameter_spec *spec)
 {
-    static const char *const suffixes[FSL_ROLE_COUNT] = {"weight", "bias", "running_mean", "running_var"};
+    if (spec->dims[0] == 0) return FSL_NONE;
     fsl_parameter *parameter = &graph->parameters[graph->parameter_count];
-    *parameter = (fsl_parameter){.role = role, .layer = layer, .count = 1, .trained = role <= FSL_ROLE_BIAS};
+    *parameter = (fsl_parameter){
+        .role = role, .layer = layer, .count = 1, .start = spec->start, .trained = role <= FSL_ROLE_BIAS};
     snprintf(parameter->name, sizeof parameter->name, "%s.%s",
-             layer == FSL_NONE ? "fc" : graph->layers[layer].name, suffixes[role]);
-    for (; parameter->rank < FSL_MAX_RANK && dims[parameter->rank]; parameter->rank++) {
-        parameter->dims[parameter->rank] = dims[parameter->rank];
-        parameter->count *= (size_t)dims[parameter->rank];
+             layer == FSL_NONE ? "fc" : graph->layers[layer].name, spec->suffix);
+    for (; parameter->rank < FSL_MAX_RANK && spec->dims[parameter->rank]; parameter->rank++) {
+        parameter->dims[parameter->rank] = spec->dims[parameter->rank];
+        parameter->count *= (size_t)spec->dims[parameter->rank];
     }
     return graph->parameter_count++;
 }
@@ -48,25 +49,20 @@ static int add_parameter(fsl_graph *graph, int layer, fsl_role role, const int64
 static void add_layer_parameters(fsl_graph *graph, int index)
 {
     fsl_layer *layer = &graph->layers[index];
-    const int64_t vector[FSL_MAX_RANK] = {layer->shape.channels};
+    const fsl_op_def *op = fsl_op_definition(layer->op);
+    fsl_parameter_spec specs[FSL_ROLE_COUNT] = {0};
+    if (op->parameters) op->parameters(specs, graph, layer);
     for (fsl_role role = 0; role < FSL_ROLE_COUNT; role++)
-        layer->parameters[role] =
-            layer->op == FSL_OP_BATCH_NORM ? add_parameter(graph, index, role, vector) : FSL_NONE;
-    if (layer->op != FSL_OP_CONV) return;
-    const int64_t filters[FSL_MAX_RANK] = {layer->channels, graph->layers[layer->inputs[0]].shape.channels,
-                                           layer->kernel, layer->kernel};
-    layer->parameters[FSL_ROLE_WEIGHT] = add_parameter(graph, index, FSL_ROLE_WEIGHT, filters);
-    if (layer->bias) layer->parameters[FSL_ROLE_BIAS] = add_parameter(graph, index, FSL_ROLE_BIAS, vector);
+        layer->parameters[role] = add_parameter(graph, index, role, &specs[role]);
 }
 
 static bool add_head_parameters(fsl_graph *graph, fsl_error *err)
 {
-    int64_t dims[FSL_ROLE_COUNT][FSL_MAX_RANK] = {{0}};
-    if (graph->head && graph->head->shape_parameters)
-        graph->head->shape_parameters(dims, graph->classes, graph->feature_width);
+    fsl_parameter_spec specs[FSL_ROLE_COUNT] = {0};
+    if (graph->head && graph->head->parameters)
+        graph->head->parameters(specs, graph->classes, graph->feature_width);
     for (fsl_role role = 0; role < FSL_ROLE_COUNT; role++) {
-        int index = graph->classifier[role] =
-            dims[role][0] ? add_parameter(graph, FSL_NONE, role, dims[role]) : FSL_NONE;
+        int index = graph->classifier[role] = add_parameter(graph, FSL_NONE, role, &specs[role]);
         if (index != FSL_NONE && graph->parameters[index].count > FSL_MAX_TENSOR_ELEMENTS)
             return fsl_reject(
                 err, "%s: a %s head of %d classes on %d features has more than %d weights; use fewer",

@@ -17,7 +17,6 @@ enum {
     FSL_MAX_TENSOR_ELEMENTS = 1 << 30, /* of one image's activation, or of one parameter */
 };
 
-#define FSL_NORM_EPSILON 1e-5F
 #define FSL_NORM_MOMENTUM 0.1F
 
 typedef struct {
@@ -30,20 +29,15 @@ static inline size_t fsl_shape_elements(fsl_shape shape)
 }
 
 typedef enum {
-    FSL_OP_INPUT,
-    FSL_OP_CONV,
-    FSL_OP_BATCH_NORM,
-    FSL_OP_RELU,
-    FSL_OP_ADD,
-    FSL_OP_MAX_POOL,
-    FSL_OP_AVERAGE_POOL,
-    FSL_OP_FLATTEN,
+#define FSL_OP(NAME, name) FSL_OP_##NAME,
+#include "graph/ops.def"
     FSL_OP_COUNT,
 } fsl_op;
 
+/* The places for a layer's parameters. The op's row gives each its name. */
 typedef enum {
-    FSL_ROLE_WEIGHT,
-    FSL_ROLE_BIAS,
+    FSL_ROLE_WEIGHT, /* it multiplies */
+    FSL_ROLE_BIAS,   /* it is added */
     FSL_ROLE_RUNNING_MEAN,
     FSL_ROLE_RUNNING_VAR,
     FSL_ROLE_COUNT,
@@ -57,8 +51,28 @@ typedef struct {
     int channels, kernel, stride, padding;
     bool bias;
     float slope;                    /* of a ReLU below 0 */
+    float epsilon;                  /* that a norm adds to the variance */
     int parameters[FSL_ROLE_COUNT]; /* or FSL_NONE */
 } fsl_layer;
+
+/* As BatchNorm does. Such a layer also has coefficients in the arena. */
+static inline bool fsl_layer_keeps_statistics(const fsl_layer *layer)
+{
+    return layer->parameters[FSL_ROLE_RUNNING_MEAN] != FSL_NONE;
+}
+
+/* A parameter's first values: `size` is the constant, the bound or the standard deviation. */
+typedef struct {
+    enum { FSL_START_CONSTANT, FSL_START_UNIFORM, FSL_START_NORMAL } kind;
+    double size;
+} fsl_start;
+
+/* What an op or a head declares of a parameter. */
+typedef struct {
+    const char *suffix;         /* after its layer's name */
+    int64_t dims[FSL_MAX_RANK]; /* as in a file, up to the first 0; all 0 if there is no such parameter */
+    fsl_start start;
+} fsl_parameter_spec;
 
 /* An entry of a state dict, running statistics included. */
 typedef struct {
@@ -68,6 +82,7 @@ typedef struct {
     int rank;
     int64_t dims[FSL_MAX_RANK]; /* PyTorch's: a convolution is [out][in][row][column] */
     size_t count;
+    fsl_start start;
     bool trained; /* so it has optimiser state */
 } fsl_parameter;
 

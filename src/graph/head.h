@@ -19,6 +19,7 @@ typedef struct {
     int calls;
     size_t moved_bytes;
     double multiply_adds;
+    int gradients_given[FSL_ROLE_COUNT];
 } fsl_head_needs;
 
 struct fsl_head {
@@ -26,8 +27,8 @@ struct fsl_head {
     const char *label; /* for people */
     bool episodic;     /* it trains on episodes; otherwise on batches of the graph's `classes` */
 
-    /* NULL without parameters. Sets the sizes of each that it has, and leaves the rest 0. */
-    void (*shape_parameters)(int64_t dims[FSL_ROLE_COUNT][FSL_MAX_RANK], int classes, int feature_width);
+    /* NULL without any. Fills in those that it has. */
+    void (*parameters)(fsl_parameter_spec specs[FSL_ROLE_COUNT], int classes, int feature_width);
 
     fsl_head_needs (*needs)(const fsl_head_task *task);
 };

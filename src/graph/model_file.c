@@ -33,14 +33,16 @@ static const struct {
     const char *name;
     size_t offset;
     unsigned bit;
-    int least, most;
+    enum { WHOLE, REAL, TRUTH } type;
+    double least, most;
 } layer_keys[] = {
-    {"channels", offsetof(fsl_layer, channels), FSL_KEY_CHANNELS, 1, FSL_MAX_CHANNELS},
-    {"kernel", offsetof(fsl_layer, kernel), FSL_KEY_KERNEL, 1, MAX_WINDOW},
-    {"stride", offsetof(fsl_layer, stride), FSL_KEY_STRIDE, 1, MAX_WINDOW},
-    {"padding", offsetof(fsl_layer, padding), FSL_KEY_PADDING, 0, MAX_WINDOW},
-    {.name = "bias", .bit = FSL_KEY_BIAS},
-    {.name = "slope", .bit = FSL_KEY_SLOPE},
+    {"channels", offsetof(fsl_layer, channels), FSL_KEY_CHANNELS, WHOLE, 1, FSL_MAX_CHANNELS},
+    {"kernel", offsetof(fsl_layer, kernel), FSL_KEY_KERNEL, WHOLE, 1, MAX_WINDOW},
+    {"stride", offsetof(fsl_layer, stride), FSL_KEY_STRIDE, WHOLE, 1, MAX_WINDOW},
+    {"padding", offsetof(fsl_layer, padding), FSL_KEY_PADDING, WHOLE, 0, MAX_WINDOW},
+    {"bias", offsetof(fsl_layer, bias), FSL_KEY_BIAS, TRUTH, 0, 1},
+    {"slope", offsetof(fsl_layer, slope), FSL_KEY_SLOPE, REAL, 0, 1},
+    {"epsilon", offsetof(fsl_layer, epsilon), FSL_KEY_EPSILON, REAL, 1e-30, 1},
 };
 
 #define reject_at(r, doc, ...)                                                                               \
@@ -90,21 +92,24 @@ static bool read_key(reader *r, const scope *s, fsl_layer *layer, size_t key, co
 {
     const char *text;
     if (!read_text(r, s, value, &text)) return false;
-    if (layer_keys[key].bit == FSL_KEY_BIAS)
-        return fsl_parse_bool(&layer->bias, text) ||
-               reject_at(r, value, "bias is '%s'; write true or false", text);
-    if (layer_keys[key].bit == FSL_KEY_SLOPE) {
-        double slope;
-        if (!fsl_parse_real(&slope, text) || slope < 0 || slope > 1)
-            return reject_at(r, value, "slope is '%s'; write a number from 0 to 1", text);
-        layer->slope = (float)slope;
-        return true;
+    void *member = (char *)layer + layer_keys[key].offset;
+    double least = layer_keys[key].least, most = layer_keys[key].most;
+    if (layer_keys[key].type == TRUTH) {
+        if (!fsl_parse_bool(member, text))
+            return reject_at(r, value, "%s is '%s'; write true or false", value->key, text);
+    } else if (layer_keys[key].type == REAL) {
+        double real;
+        if (!fsl_parse_real(&real, text) || real < least || real > most)
+            return reject_at(r, value, "%s is '%s'; write a number from %g to %g", value->key, text, least,
+                             most);
+        *(float *)member = (float)real;
+    } else {
+        int64_t whole;
+        if (!fsl_parse_integer(&whole, text) || whole < (int)least || whole > (int)most)
+            return reject_at(r, value, "%s is '%s'; write a whole number from %d to %d", value->key, text,
+                             (int)least, (int)most);
+        *(int *)member = (int)whole;
     }
-    int64_t number;
-    if (!fsl_parse_integer(&number, text) || number < layer_keys[key].least || number > layer_keys[key].most)
-        return reject_at(r, value, "%s is '%s'; write a whole number from %d to %d", value->key, text,
-                         layer_keys[key].least, layer_keys[key].most);
-    *(int *)((char *)layer + layer_keys[key].offset) = (int)number;
     return true;
 }
 

@@ -1,8 +1,8 @@
-/* The ops of a model file, one row each. */
+/* The ops of a model file. A row says all that the rest of the program needs to know of one. */
 #ifndef FSL_GRAPH_OPS_H
 #define FSL_GRAPH_OPS_H
 
-#include "graph/graph.h"
+#include "graph/step_builder.h"
 
 /* Bits for the keys that a layer may have besides `op`, `name` and `from`. */
 enum {
@@ -12,6 +12,7 @@ enum {
     FSL_KEY_PADDING = 1 << 3,
     FSL_KEY_BIAS = 1 << 4,
     FSL_KEY_SLOPE = 1 << 5,
+    FSL_KEY_EPSILON = 1 << 6,
 };
 
 typedef struct {
@@ -21,6 +22,15 @@ typedef struct {
 
     /* Fills in the layer's defaults and its shape. */
     bool (*shape)(fsl_layer *layer, const fsl_shape *inputs, fsl_error *err);
+
+    /* NULL without any. Fills in those that the layer has. */
+    void (*parameters)(fsl_parameter_spec specs[FSL_ROLE_COUNT], const fsl_graph *graph,
+                       const fsl_layer *layer);
+
+    /* Most ops are one node of this kind on their first input. Another has `lower`, which adds the nodes that
+     * must come first and returns the one that gives the layer's value. */
+    fsl_node_kind node;
+    fsl_node (*lower)(fsl_step_builder *b, int index, const fsl_layer *layer);
 } fsl_op_def;
 
 const fsl_op_def *fsl_op_definition(fsl_op op);

@@ -21,7 +21,6 @@ add_library(fsl_plan STATIC
   schedule.c
   search.c
   summary.c
-  traffic.c
   work.c
 )
 target_link_libraries(fsl_plan PUBLIC fsl_graph)

@@ -29,7 +29,7 @@ static void list_allowances(fsl_candidates *candidates)
     const fsl_step *step = candidates->builder.step;
     size_t most = 0;
     for (int i = 0; i < step->node_count; i++) {
-        if (!fsl_node_definition(step->nodes[i].kind)->convolves) continue;
+        if (!fsl_node_convolves(&step->nodes[i])) continue;
         const fsl_conv_algorithms *algorithms = fsl_conv_algorithms_of(candidates->typical, &step->nodes[i]);
         int fastest = fsl_conv_choose(algorithms, (fsl_conv_criteria){.allowance = SIZE_MAX});
         most = FSL_MAX(most, fsl_conv_need(&algorithms->by_number[fastest]));

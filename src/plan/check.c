@@ -199,8 +199,8 @@ static bool check_convolution(checker *c, const fsl_instruction *run)
         !writes(c, run->workspace, TEMPORARY, run->node, cost.workspace_bytes))
         return false;
     node_record *record = &c->records[run->node];
-    fsl_node_kind kind = c->nodes[run->node].kind;
-    bool may_differ = kind == FSL_NODE_CONV_GRAD && c->nodes[run->node].precision == FSL_FLOAT32;
+    const fsl_node *node = &c->nodes[run->node];
+    bool may_differ = node->backward && node->precision == FSL_FLOAT32;
     if (!may_differ && record->call_size &&
         (record->algorithm != run->algorithm ||
          (c->costs->bits_depend_on_call_size && record->call_size != c->pass->chunk)))
@@ -208,13 +208,23 @@ static bool check_convolution(checker *c, const fsl_instruction *run)
     record->algorithm = run->algorithm;
     record->call_size = c->pass->chunk;
 
-    if (kind == FSL_NODE_WEIGHT_GRAD)
+    if (fsl_node_reduces(node))
         return accumulates(c, run->state, run->node,
                            cost.packed_bytes ? cost.packed_bytes : plain_weight_bytes(c, run->node),
                            c->chunk_index == 0);
     return (!cost.packed_bytes || reads(c, run->state, WEIGHTS, run->node, cost.packed_bytes)) &&
            (run->moments == FSL_NONE ||
             accumulates(c, run->sums, run->moments, sums_bytes(c, run->moments), false));
+}
+
+static bool check_call(checker *c, const fsl_instruction *run)
+{
+    switch (fsl_node_row(&c->nodes[run->node])->costing) {
+    case FSL_COSTS_NOTHING: return fsl_fail(c->err, "node %d is never computed", run->node);
+    case FSL_COSTS_CONVOLUTION: return check_convolution(c, run);
+    case FSL_COSTS_TRAFFIC: break;
+    }
+    return true;
 }
 
 static bool check_run(checker *c, const fsl_instruction *run)
@@ -225,13 +235,30 @@ static bool check_run(checker *c, const fsl_instruction *run)
         if (value != FSL_NONE && value == run->prologue) value = c->nodes[value].inputs[0];
         if (!reads_value(c, run->in[i], value)) return false;
     }
-    bool convolves = fsl_node_definition(node->kind)->convolves;
-    if (!require_ready(c, run->node) || (convolves && !check_convolution(c, run))) return false;
-    if (!fsl_node_reduces(node))
+    if (!require_ready(c, run->node) || !check_call(c, run)) return false;
+    switch (fsl_node_row(node)->result) {
+    case FSL_GIVES_VALUE:
         return writes(c, run->out, VALUE, run->epilogue == FSL_NONE ? run->node : run->epilogue,
                       fsl_node_bytes(node));
-    return convolves || accumulates(c, run->state, run->node,
-                                    node->kind == FSL_NODE_HEAD ? 0 : sums_bytes(c, run->node), false);
+    case FSL_GIVES_STATISTICS:
+    case FSL_GIVES_GRADIENT_SUMS:
+        return accumulates(c, run->state, run->node, sums_bytes(c, run->node), false);
+    case FSL_GIVES_LOSS: return accumulates(c, run->state, run->node, 0, false);
+    case FSL_GIVES_FILTER_GRADIENT: break; /* with its convolution */
+    }
+    return true;
+}
+
+static bool check_head_gradients(const checker *c, const fsl_head_needs *needs)
+{
+    const fsl_graph *graph = c->plan->graph;
+    for (fsl_role role = 0; role < FSL_ROLE_COUNT; role++) {
+        int index = graph->classifier[role];
+        if (index != FSL_NONE && graph->parameters[index].trained && needs->gradients_given[role] != 1)
+            return fsl_fail(c->err, "%s gets %d gradients, not one", graph->parameters[index].name,
+                            needs->gradients_given[role]);
+    }
+    return true;
 }
 
 static bool check_finish(checker *c, const fsl_instruction *finish)
@@ -240,19 +267,29 @@ static bool check_finish(checker *c, const fsl_instruction *finish)
     node_record *record = &c->records[finish->node];
     if (record->finishes++ || record->chunks_seen != (node->inputs[0] == FSL_NONE ? 0 : c->chunk_count))
         return fsl_fail(c->err, "it finishes twice, or before it has seen every chunk");
-    size_t state = sums_bytes(c, finish->node), temporary = 0;
-    if (node->kind == FSL_NODE_HEAD) {
-        state = 0;
-        temporary = fsl_head_needs_of(c->program->step, c->plan->share.whole, c->costs).workspace_bytes;
-    } else if (node->kind == FSL_NODE_WEIGHT_GRAD) {
+    size_t state = 0, temporary = 0;
+    switch (fsl_node_row(node)->result) {
+    case FSL_GIVES_VALUE: return fsl_fail(c->err, "it finishes a value");
+    case FSL_GIVES_STATISTICS: state = sums_bytes(c, finish->node); break;
+    case FSL_GIVES_GRADIENT_SUMS:
+        state = sums_bytes(c, finish->node);
+        temporary = 2 * fsl_channel_gradient_bytes(node);
+        break;
+    case FSL_GIVES_FILTER_GRADIENT: {
         fsl_conv_cost cost;
         if (record->algorithm != finish->algorithm)
             return fsl_fail(c->err, "it finishes with another algorithm");
         if (!ask_cost(c, &cost, finish)) return false;
         state = cost.packed_bytes ? cost.packed_bytes : plain_weight_bytes(c, finish->node);
         temporary = cost.packed_bytes ? plain_weight_bytes(c, finish->node) : 0;
-    } else if (node->kind != FSL_NODE_MOMENTS) {
-        temporary = 2 * fsl_channel_gradient_bytes(node);
+        break;
+    }
+    case FSL_GIVES_LOSS: {
+        fsl_head_needs needs = fsl_head_needs_of(c->program->step, c->plan->share.whole, c->costs);
+        if (!check_head_gradients(c, &needs)) return false;
+        temporary = needs.workspace_bytes;
+        break;
+    }
     }
     return (state == 0 || reads(c, finish->state, ACCUMULATOR, finish->node, state)) &&
            writes(c, finish->workspace, TEMPORARY, finish->node, temporary);
@@ -282,8 +319,8 @@ static bool check_instruction(checker *c, const fsl_instruction *instruction)
 {
     c->read_count = c->write_count = 0;
     if (!list_operands(c, instruction)) return false;
-    bool elementwise = instruction->action == FSL_DO_RUN &&
-                       fsl_node_definition(c->nodes[instruction->node].kind)->elementwise;
+    bool elementwise =
+        instruction->action == FSL_DO_RUN && fsl_node_row(&c->nodes[instruction->node])->elementwise;
     for (int i = 0; i < c->write_count; i++) {
         const content *written = &c->writes[i];
         for (int k = 0; k < c->read_count; k++)

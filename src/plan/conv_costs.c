@@ -9,7 +9,6 @@
 static bool convolve_alike(const fsl_step *step, int a, int b)
 {
     const fsl_layer *layers = step->graph->layers;
-    if (layers[a].op != FSL_OP_CONV || layers[b].op != FSL_OP_CONV) return false;
     fsl_window first = fsl_layer_window(step->graph, a), second = fsl_layer_window(step->graph, b);
     return memcmp(&first, &second, sizeof first) == 0 &&
            (layers[a].inputs[0] == 0) == (layers[b].inputs[0] == 0);
@@ -21,12 +20,13 @@ bool fsl_conv_costs_init(fsl_conv_costs *costs, const fsl_step *step, fsl_costs 
     *costs = (fsl_conv_costs){.device = device, .step = step};
     costs->shape_of_layer = fsl_calloc((size_t)graph->layer_count, sizeof(int), err);
     if (!costs->shape_of_layer) return false;
-    for (int i = 0; i < graph->layer_count; i++) {
-        if (graph->layers[i].op != FSL_OP_CONV) continue;
-        int same = 0;
-        while (same < i && !convolve_alike(step, same, i))
+    for (const fsl_node *node = step->nodes; node < step->nodes + step->head; node++) {
+        if (!fsl_node_convolves(node)) continue;
+        const fsl_node *same = step->nodes;
+        while (!fsl_node_convolves(same) || !convolve_alike(step, same->layer, node->layer))
             same++;
-        costs->shape_of_layer[i] = same < i ? costs->shape_of_layer[same] : costs->shape_count++;
+        costs->shape_of_layer[node->layer] =
+            same < node ? costs->shape_of_layer[same->layer] : costs->shape_count++;
     }
     return true;
 }
@@ -61,7 +61,7 @@ static bool ask(fsl_conv_costs *costs, fsl_conv_table *table, const fsl_node *no
             return fsl_context(err, "%s", graph->layers[node->layer].name);
     return has_algorithm(algorithms) ||
            fsl_fail(err, "%s: the device has no algorithm for its %s; try device: cpu",
-                    graph->layers[node->layer].name, fsl_node_definition(node->kind)->name);
+                    graph->layers[node->layer].name, fsl_node_row(node)->name);
 }
 
 bool fsl_conv_costs_table(fsl_conv_costs *costs, const fsl_conv_table **out, int images, fsl_error *err)
@@ -76,7 +76,7 @@ bool fsl_conv_costs_table(fsl_conv_costs *costs, const fsl_conv_table **out, int
     table->images = images;
     for (int i = 0; i < costs->step->node_count; i++) {
         const fsl_node *node = &costs->step->nodes[i];
-        if (fsl_node_definition(node->kind)->convolves && !ask(costs, table, node, err)) {
+        if (fsl_node_convolves(node) && !ask(costs, table, node, err)) {
             free(table);
             return false;
         }

@@ -82,16 +82,9 @@ static fsl_operand new_sums(fsl_emitter *e, int reduction)
     return set_up(e, fsl_instruction_make(FSL_DO_CLEAR, reduction), FSL_USE_STATISTICS, bytes, e->chunked);
 }
 
-static fsl_operand new_state(fsl_emitter *e, const fsl_instruction *run)
+static fsl_operand new_prepared_weights(fsl_emitter *e, const fsl_instruction *run)
 {
-    const fsl_node *node = &e->step->nodes[run->node];
-    if (!fsl_node_definition(node->kind)->convolves)
-        return fsl_node_reduces(node) && node->kind != FSL_NODE_HEAD ? new_sums(e, run->node)
-                                                                     : (fsl_operand){0};
     size_t packed = cost_of(e, e->settings->chunk, run)->packed_bytes;
-    if (node->kind == FSL_NODE_WEIGHT_GRAD)
-        return new_state_buffer(e, run->node, FSL_USE_WEIGHT_GRADIENTS,
-                                packed ? packed : fsl_node_weight_bytes(e->step, node), e->chunked);
     if (packed == 0) return (fsl_operand){0};
     fsl_instruction prepare = fsl_instruction_make(FSL_DO_PREPARE, run->node);
     prepare.algorithm = run->algorithm;
@@ -99,10 +92,37 @@ static fsl_operand new_state(fsl_emitter *e, const fsl_instruction *run)
     return set_up(e, prepare, FSL_USE_PREPARED_WEIGHTS, packed, e->chunked && e->settings->holds_weights);
 }
 
+static fsl_operand new_state(fsl_emitter *e, const fsl_instruction *run)
+{
+    const fsl_node *node = &e->step->nodes[run->node];
+    switch (fsl_node_row(node)->result) {
+    case FSL_GIVES_VALUE: return fsl_node_convolves(node) ? new_prepared_weights(e, run) : (fsl_operand){0};
+    case FSL_GIVES_STATISTICS:
+    case FSL_GIVES_GRADIENT_SUMS: return new_sums(e, run->node);
+    case FSL_GIVES_FILTER_GRADIENT: {
+        size_t packed = cost_of(e, e->settings->chunk, run)->packed_bytes;
+        return new_state_buffer(e, run->node, FSL_USE_WEIGHT_GRADIENTS,
+                                packed ? packed : fsl_node_weight_bytes(e->step, node), e->chunked);
+    }
+    case FSL_GIVES_LOSS: break; /* the features are resident */
+    }
+    return (fsl_operand){0};
+}
+
+static size_t workspace_bytes(const fsl_emitter *e, const fsl_instruction *run, const fsl_conv_table *table)
+{
+    switch (fsl_node_row(&e->step->nodes[run->node])->costing) {
+    case FSL_COSTS_CONVOLUTION: return cost_of(e, table, run)->workspace_bytes;
+    case FSL_COSTS_NOTHING:
+    case FSL_COSTS_TRAFFIC: break;
+    }
+    return 0;
+}
+
 static fsl_operand new_workspace(fsl_emitter *e, const fsl_instruction *run)
 {
-    size_t bytes = cost_of(e, e->settings->chunk, run)->workspace_bytes;
-    if (e->settings->rest) bytes = FSL_MAX(bytes, cost_of(e, e->settings->rest, run)->workspace_bytes);
+    size_t bytes = workspace_bytes(e, run, e->settings->chunk);
+    if (e->settings->rest) bytes = FSL_MAX(bytes, workspace_bytes(e, run, e->settings->rest));
     return new_buffer(e, run->node, FSL_USE_WORKSPACE, bytes, FSL_EACH_CHUNK);
 }
 
@@ -113,16 +133,21 @@ static void finish(fsl_emitter *e, int reduction, fsl_operand accumulator)
     instruction.algorithm = e->fused[reduction].run.algorithm;
     instruction.state = accumulator;
     size_t bytes = 0;
-    if (node->kind == FSL_NODE_HEAD)
+    fsl_use use = FSL_USE_WEIGHT_GRADIENTS;
+    switch (fsl_node_row(node)->result) {
+    case FSL_GIVES_LOSS:
         bytes = e->head_bytes;
-    else if (node->kind == FSL_NODE_WEIGHT_GRAD)
-        bytes = cost_of(e, e->settings->chunk, &instruction)->packed_bytes
-                    ? fsl_node_weight_bytes(e->step, node)
-                    : 0;
-    else if (node->kind != FSL_NODE_MOMENTS)
-        bytes = 2 * fsl_channel_gradient_bytes(node);
+        use = FSL_USE_HEAD;
+        break;
+    case FSL_GIVES_FILTER_GRADIENT:
+        if (cost_of(e, e->settings->chunk, &instruction)->packed_bytes)
+            bytes = fsl_node_weight_bytes(e->step, node);
+        break;
+    case FSL_GIVES_GRADIENT_SUMS: bytes = 2 * fsl_channel_gradient_bytes(node); break;
+    case FSL_GIVES_STATISTICS:
+    case FSL_GIVES_VALUE: break;
+    }
     fsl_section section = e->chunked ? FSL_AFTER_CHUNKS : FSL_EACH_CHUNK;
-    fsl_use use = node->kind == FSL_NODE_HEAD ? FSL_USE_HEAD : FSL_USE_WEIGHT_GRADIENTS;
     instruction.workspace = new_buffer(e, reduction, use, bytes, section);
     fsl_listing_append(&e->listing, section, &instruction);
 }
@@ -171,7 +196,7 @@ static fsl_operand place_output(fsl_emitter *e, const fsl_instruction *run, int 
 {
     const fsl_node *node = &e->step->nodes[run->node];
     int value = fsl_instruction_output(run), shelf = e->outline->nodes[value].shelf;
-    bool in_place = fsl_node_definition(node->kind)->elementwise && e->sharing != FSL_SHARE_NOTHING &&
+    bool in_place = fsl_node_row(node)->elementwise && e->sharing != FSL_SHARE_NOTHING &&
                     (e->step->fused || node->norm == FSL_NONE);
     if (shelf != FSL_NONE) {
         if ((!library_call || is_dense_on_shelf(e, value)) && !shelf_is_busy(e, value, position, in_place))
@@ -214,14 +239,13 @@ static void emit_node(fsl_emitter *e, int index, int position)
         e->values[index].at = (fsl_operand){.region = FSL_IN_FEATURE_GRADS};
         return;
     }
-    bool convolves = fsl_node_definition(node->kind)->convolves;
-    bool library_call = convolves && !run.fuses;
+    bool library_call = fsl_node_convolves(node) && !run.fuses;
     gather_inputs(e, &run, library_call);
     if (run.moments != FSL_NONE) run.sums = new_sums(e, run.moments);
     run.state = new_state(e, &run);
     if (!fsl_node_reduces(node))
         e->values[index].at = run.out = place_output(e, &run, position, library_call);
-    if (convolves) run.workspace = new_workspace(e, &run);
+    run.workspace = new_workspace(e, &run);
     if (!fsl_node_reduces(node) || node->inputs[0] != FSL_NONE)
         fsl_listing_append(&e->listing, FSL_EACH_CHUNK, &run);
 

@@ -8,15 +8,18 @@ fsl_exchange fsl_exchange_of(const fsl_plan *plan, const fsl_node *reduction)
 {
     /* Such as the gradient of a bias before BatchNorm, which is 0 everywhere. */
     if (reduction->inputs[0] == FSL_NONE) return (fsl_exchange){FSL_EXCHANGE_NOTHING, 0};
-    switch (reduction->kind) {
-    case FSL_NODE_HEAD:
+    switch (fsl_node_row(reduction)->result) {
+    case FSL_GIVES_LOSS:
         return (fsl_exchange){FSL_EXCHANGE_FEATURES,
                               (size_t)plan->share.whole.images * (size_t)plan->graph->feature_width};
-    case FSL_NODE_WEIGHT_GRAD:
+    case FSL_GIVES_FILTER_GRADIENT:
         return (fsl_exchange){FSL_EXCHANGE_GRADIENT,
                               fsl_node_weight_bytes(plan->training.step, reduction) / sizeof(float)};
-    default: return (fsl_exchange){FSL_EXCHANGE_SUMS, (size_t)reduction->shape.channels};
+    case FSL_GIVES_STATISTICS:
+    case FSL_GIVES_GRADIENT_SUMS: return (fsl_exchange){FSL_EXCHANGE_SUMS, (size_t)reduction->shape.channels};
+    case FSL_GIVES_VALUE: break;
     }
+    return (fsl_exchange){FSL_EXCHANGE_NOTHING, 0};
 }
 
 /* The better of each kind of all-reduce: a tree's hops up and down, and a ring's bytes on the slowest link.

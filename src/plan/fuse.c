@@ -31,7 +31,7 @@ static size_t choose_algorithms(fsl_fused_node *nodes, const fsl_outline *outlin
         const fsl_node *node = &step->nodes[index];
         fsl_fused_node *own = &nodes[index];
         *own = (fsl_fused_node){.run = fsl_instruction_make(FSL_DO_RUN, index)};
-        if (!fsl_node_definition(node->kind)->convolves) continue;
+        if (!fsl_node_convolves(node)) continue;
         bool repeated = outline->nodes[index].repeated;
         bool packs_once = settings->holds_weights || node->kind == FSL_NODE_WEIGHT_GRAD;
         double packs_per_call = packs_once ? (double)settings->chunk->images / settings->images : 1;

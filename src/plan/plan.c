@@ -63,8 +63,8 @@ fsl_window fsl_layer_window(const fsl_graph *graph, int layer)
 
 fsl_conv_direction fsl_node_direction(const fsl_node *node)
 {
-    if (node->kind == FSL_NODE_CONV) return FSL_CONV_FORWARD;
-    return node->kind == FSL_NODE_CONV_GRAD ? FSL_CONV_DATA_GRAD : FSL_CONV_WEIGHT_GRAD;
+    if (!node->backward) return FSL_CONV_FORWARD;
+    return fsl_node_reduces(node) ? FSL_CONV_WEIGHT_GRAD : FSL_CONV_DATA_GRAD;
 }
 
 fsl_conv_problem fsl_node_problem(const fsl_step *step, const fsl_node *node, int algorithm, int images)

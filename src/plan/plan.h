@@ -81,6 +81,10 @@ typedef struct {
     double seconds;
     double multiply_adds, top_ranked_multiply_adds, tensor_core_multiply_adds; /* of convolutions */
     int64_t calls;
+
+    /* Outside its convolutions a step is bound by the speed of memory. Each operand counts once, and vectors
+     * of one number a channel are left out. */
+    double moved_bytes, copied_bytes; /* the second is the part of the first that is plain copies */
 } fsl_work;
 
 /* Where image i of a stored value lies, in a share of n. */

@@ -19,7 +19,7 @@ enum { SEARCH_CALL_SIZE = 32 };
 
 /* These are exponents of fsl_trade. */
 static const double fast_exponent = 0.25;  /* 1% more time must save 4% of the shelf and scratch */
-static const double paced_exponent = 0.4; /* or 2.5%, where the time of `reuse` is a limit as well */
+static const double paced_exponent = 0.4;  /* or 2.5%, where the time of `reuse` is a limit as well */
 static const double balanced_exponent = 2; /* 2% more time must save 1% of the whole arena */
 
 static const double balanced_slack = 1.3; /* over `fast`, in time and in arithmetic */
@@ -48,10 +48,12 @@ typedef struct {
     const fsl_frontier_point *point;
 } choice;
 
-static bool build_step(fsl_step *step, const fsl_graph *graph, fsl_step_kind kind, const fsl_costs *costs,
+static bool build_step(const fsl_planner *planner, fsl_step *step, fsl_step_kind kind, const fsl_costs *costs,
                        fsl_error *err)
 {
+    const fsl_graph *graph = planner->graph;
     if (!fsl_step_build(step, graph, kind, err)) return false;
+    step->optimizer_slots = planner->optimizer_slots;
     if (graph->precision != FSL_FLOAT32 && costs->input_channel_multiple)
         fsl_step_pad_input(step, costs->input_channel_multiple);
     return true;
@@ -63,12 +65,12 @@ static bool prepare(fsl_planner *planner, fsl_costs *costs, fsl_error *err)
     if (!costs->runs_precision[graph->precision])
         return fsl_reject(err, "the device cannot compute in %s; use precision: auto",
                           fsl_precision_name(graph->precision));
-    if (!build_step(&planner->evaluation.step, graph, FSL_STEP_EVALUATE, costs, err)) return false;
+    if (!build_step(planner, &planner->evaluation.step, FSL_STEP_EVALUATE, costs, err)) return false;
     if (planner->optimizer_slots == 0)
         return fsl_conv_costs_init(&planner->convs, &planner->evaluation.step, costs, err);
     assert(graph->head);
-    return build_step(&planner->training.step, graph, FSL_STEP_TRAIN, costs, err) &&
-           build_step(&planner->unfused_step, graph, FSL_STEP_TRAIN_UNFUSED, costs, err) &&
+    return build_step(planner, &planner->training.step, FSL_STEP_TRAIN, costs, err) &&
+           build_step(planner, &planner->unfused_step, FSL_STEP_TRAIN_UNFUSED, costs, err) &&
            fsl_conv_costs_init(&planner->convs, &planner->training.step, costs, err);
 }
 

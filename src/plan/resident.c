@@ -64,7 +64,7 @@ bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_s
         out->loss_scale = reserve(out, FSL_USE_HEAD, sizeof(float));
     }
     for (int i = 0; i < graph->layer_count; i++)
-        if (graph->layers[i].op == FSL_OP_BATCH_NORM)
+        if (fsl_layer_keeps_statistics(&graph->layers[i]))
             out->coefficients[i] = reserve(out, FSL_USE_STATISTICS,
                                            matrix_bytes(FSL_NORM_ROWS, graph->layers[i].shape.channels));
     reserve_batch(out, graph, share);

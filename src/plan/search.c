@@ -92,12 +92,12 @@ static void offer_draft(search *s)
     fsl_archive_offer(&s->archive, &s->draft, measure_shelf(s, 0).peak);
 }
 
-static bool repeats_a_convolution(const search *s)
+static bool repeats_arithmetic(const search *s)
 {
     const fsl_draft *draft = &s->draft;
     for (size_t i = 0; i < draft->journal_count; i++) {
         const fsl_draft_entry *entry = &draft->journal[i];
-        if (fsl_node_definition(s->step->nodes[entry->node].kind)->convolves &&
+        if (fsl_node_row(&s->step->nodes[entry->node])->multiply_adds &&
             fsl_pass_has(draft->computed, entry->node, entry->pass) &&
             (fsl_draft_previous(draft, entry->node, entry->pass) != FSL_NONE ||
              entry->cell.holding == FSL_ABSENT))
@@ -134,7 +134,7 @@ static void anneal(search *s, int bucket)
         temperature *= cooling;
         double hopeless_seconds = (current + abandoned_rise * temperature) * unit;
         if (!fsl_move(&s->moves, &s->draft, hopeless_seconds + seconds_in_hand(s))) continue;
-        if (s->draft.abandoned || (s->kind == FSL_SEARCH_NO_REPEATS && repeats_a_convolution(s))) {
+        if (s->draft.abandoned || (s->kind == FSL_SEARCH_NO_REPEATS && repeats_arithmetic(s))) {
             fsl_draft_undo(&s->draft);
             continue;
         }

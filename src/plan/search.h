@@ -10,7 +10,7 @@ typedef struct {
 } fsl_schedules;
 
 typedef enum {
-    FSL_SEARCH_NO_REPEATS, /* no convolution is computed twice */
+    FSL_SEARCH_NO_REPEATS, /* nothing with multiply-adds is computed twice */
     FSL_SEARCH_MODEST,     /* as far as `balanced` may go */
     FSL_SEARCH_ALL,        /* from there down to an empty shelf */
     FSL_SEARCH_KIND_COUNT,

@@ -91,7 +91,7 @@ static bool add_run(fsl_plan_summary *out, const fsl_step *step, const fsl_instr
     if (node->backward || fsl_node_reduces(node) || layer->chunk) return true;
     layer->chunk = chunk;
     layer->in_place = works_in_place(run);
-    if (node->kind != FSL_NODE_CONV) return true;
+    if (!fsl_node_convolves(node)) return true;
     fsl_conv_problem problem = fsl_node_problem(step, node, run->algorithm, chunk);
     fsl_conv_cost cost;
     if (!costs->conv(costs, &cost, &problem, err)) return false;
@@ -115,7 +115,7 @@ static bool add_runs(fsl_plan_summary *out, const fsl_program *program, int *tim
         const fsl_node *node = &program->step->nodes[i];
         if (fsl_node_reduces(node)) continue;
         if (!node->backward) out->layers[node->layer].times_computed = times[i];
-        if (fsl_node_definition(node->kind)->convolves) {
+        if (fsl_node_convolves(node)) {
             out->convolutions++;
             out->repeated_convolutions += times[i] > 1;
         }

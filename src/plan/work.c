@@ -3,26 +3,40 @@
 #include "base/numbers.h"
 #include "plan/resident.h"
 
-/* Folding a gradient, like updating the weights, reads two arrays and rewrites a third. */
-enum { OPTIMIZER_TRIPS = 4, COPY_TRIPS = 2 };
+static void add_times(fsl_work *total, fsl_work more, int times)
+{
+    total->seconds += times * more.seconds;
+    total->multiply_adds += times * more.multiply_adds;
+    total->top_ranked_multiply_adds += times * more.top_ranked_multiply_adds;
+    total->tensor_core_multiply_adds += times * more.tensor_core_multiply_adds;
+    total->calls += times * more.calls;
+    total->moved_bytes += times * more.moved_bytes;
+    total->copied_bytes += times * more.copied_bytes;
+}
 
 void fsl_work_add(fsl_work *total, fsl_work more)
 {
-    total->seconds += more.seconds;
-    total->multiply_adds += more.multiply_adds;
-    total->top_ranked_multiply_adds += more.top_ranked_multiply_adds;
-    total->tensor_core_multiply_adds += more.tensor_core_multiply_adds;
-    total->calls += more.calls;
+    add_times(total, more, 1);
+}
+
+static fsl_work work_of(const fsl_costs *costs, fsl_traffic traffic)
+{
+    double seconds = costs->stream_seconds(costs, traffic.bytes);
+    if (traffic.calls != 1) seconds += (traffic.calls - 1) * costs->stream_seconds(costs, 0);
+    return (fsl_work){.seconds = seconds,
+                      .calls = traffic.calls,
+                      .moved_bytes = (double)traffic.bytes,
+                      .copied_bytes = traffic.copies ? (double)traffic.bytes : 0};
 }
 
 static fsl_work streaming(const fsl_costs *costs, size_t bytes)
 {
-    return (fsl_work){.seconds = costs->stream_seconds(costs, bytes), .calls = 1};
+    return work_of(costs, (fsl_traffic){.calls = 1, .bytes = bytes});
 }
 
-static fsl_work small_calls(const fsl_costs *costs, int calls)
+static fsl_work copying(const fsl_costs *costs, size_t bytes)
 {
-    return (fsl_work){.seconds = calls * costs->stream_seconds(costs, 0), .calls = calls};
+    return work_of(costs, (fsl_traffic){.calls = 1, .bytes = 2 * bytes, .copies = true});
 }
 
 /* Only training steps are replayed. */
@@ -38,39 +52,6 @@ static const fsl_conv_cost *cost_of(const fsl_step *step, const fsl_instruction 
     return &fsl_conv_algorithms_of(table, &step->nodes[instruction->node])->by_number[instruction->algorithm];
 }
 
-static fsl_work finish_work(const fsl_step *step, const fsl_instruction *instruction,
-                            const fsl_conv_table *table, const fsl_costs *costs)
-{
-    const fsl_graph *graph = step->graph;
-    const fsl_node *node = &step->nodes[instruction->node];
-    switch (node->kind) {
-    case FSL_NODE_HEAD: return (fsl_work){0}; /* it is among the fixed work */
-    case FSL_NODE_NORM_SUMS:
-        return small_calls(costs, 1 + fsl_layer_trains(graph, node->norm, FSL_ROLE_WEIGHT) +
-                                      fsl_layer_trains(graph, node->norm, FSL_ROLE_BIAS));
-    case FSL_NODE_WEIGHT_GRAD: {
-        size_t trips = fsl_precision_definition(graph->precision)->scales_loss ? COPY_TRIPS : OPTIMIZER_TRIPS;
-        fsl_work work = streaming(costs, trips * fsl_node_weight_bytes(step, node));
-        const fsl_conv_cost *cost = cost_of(step, instruction, table);
-        if (cost->packed_bytes) fsl_work_add(&work, (fsl_work){.seconds = cost->pack_seconds, .calls = 1});
-        return work;
-    }
-    default: return small_calls(costs, node->kind == FSL_NODE_BIAS_GRAD ? 2 : 1);
-    }
-}
-
-size_t fsl_instruction_bytes(const fsl_step *step, const fsl_instruction *instruction)
-{
-    const fsl_node *node = &step->nodes[instruction->node];
-    size_t bytes = fsl_node_reduces(node) && node->kind != FSL_NODE_HEAD ? 0 : fsl_node_bytes(node);
-    if (node->kind == FSL_NODE_INPUT) bytes += fsl_shape_elements(step->graph->layers[0].shape);
-    for (int i = 0; i < FSL_NODE_INPUTS; i++) {
-        int input = fsl_instruction_input(step, instruction, i);
-        if (input != FSL_NONE) bytes += fsl_node_bytes(&step->nodes[input]);
-    }
-    return bytes;
-}
-
 static fsl_work convolution_work(const fsl_step *step, const fsl_instruction *run,
                                  const fsl_conv_table *table, const fsl_costs *costs)
 {
@@ -83,27 +64,60 @@ static fsl_work convolution_work(const fsl_step *step, const fsl_instruction *ru
                      .tensor_core_multiply_adds = cost->tensor_cores ? multiply_adds : 0,
                      .calls = 1};
     size_t bytes = fsl_node_bytes(node) * (size_t)table->images;
-    if (node->kind == FSL_NODE_CONV && step->graph->layers[node->layer].bias && !cost->fuses)
+    if (!node->backward && step->graph->layers[node->owner].bias && !cost->fuses)
         fsl_work_add(&work, streaming(costs, 2 * bytes));
     if (run->epilogue != FSL_NONE && run->in[1].region != FSL_NOWHERE)
         work.seconds += costs->stream_seconds(costs, bytes);
     return work;
 }
 
+static fsl_work run_work(const fsl_step *step, const fsl_instruction *run, const fsl_conv_table *table,
+                         const fsl_costs *costs)
+{
+    const fsl_node *node = &step->nodes[run->node];
+    switch (fsl_node_row(node)->costing) {
+    case FSL_COSTS_CONVOLUTION: return convolution_work(step, run, table, costs);
+    case FSL_COSTS_NOTHING: /* it has no instruction, so only the search asks */
+    case FSL_COSTS_TRAFFIC: break;
+    }
+    fsl_traffic traffic = fsl_node_traffic(step, node);
+    traffic.bytes *= (size_t)table->images;
+    return work_of(costs, traffic);
+}
+
+static fsl_work packing(const fsl_conv_cost *cost)
+{
+    return (fsl_work){.seconds = cost->pack_seconds, .calls = cost->packed_bytes > 0};
+}
+
+/* Handing gradients to the optimiser, like the head, is among the fixed work. */
+static fsl_work finish_work(const fsl_step *step, const fsl_instruction *finish, const fsl_conv_table *table,
+                            const fsl_costs *costs)
+{
+    switch (fsl_node_row(&step->nodes[finish->node])->result) {
+    case FSL_GIVES_STATISTICS:
+    case FSL_GIVES_GRADIENT_SUMS: return streaming(costs, 0);
+    case FSL_GIVES_FILTER_GRADIENT:
+        if (cost_of(step, finish, table)->packed_bytes) return packing(cost_of(step, finish, table));
+        break;
+    case FSL_GIVES_LOSS:
+    case FSL_GIVES_VALUE: break;
+    }
+    return (fsl_work){0};
+}
+
 static fsl_work instruction_work(const fsl_step *step, const fsl_instruction *instruction,
                                  const fsl_conv_table *table, const fsl_costs *costs)
 {
     switch (instruction->action) {
-    case FSL_DO_CLEAR: return small_calls(costs, 1);
-    case FSL_DO_PREPARE:
-        return (fsl_work){.seconds = cost_of(step, instruction, table)->pack_seconds, .calls = 1};
+    case FSL_DO_COPY:
+        return copying(costs, fsl_node_bytes(&step->nodes[instruction->node]) * (size_t)table->images);
+    case FSL_DO_CLEAR: return streaming(costs, 0);
+    case FSL_DO_PREPARE: return packing(cost_of(step, instruction, table));
     case FSL_DO_FINISH: return finish_work(step, instruction, table, costs);
-    default:
-        if (instruction->action == FSL_DO_RUN &&
-            fsl_node_definition(step->nodes[instruction->node].kind)->convolves)
-            return convolution_work(step, instruction, table, costs);
-        return streaming(costs, fsl_instruction_bytes(step, instruction) * (size_t)table->images);
+    case FSL_DO_RUN: break;
     }
+    return run_work(step, instruction, table, costs);
 }
 
 fsl_work fsl_pass_work(const fsl_step *step, const fsl_pass *pass, const fsl_pass_settings *settings,
@@ -117,20 +131,31 @@ fsl_work fsl_pass_work(const fsl_step *step, const fsl_pass *pass, const fsl_pas
         if (in_body && settings->rest)
             fsl_work_add(&total, instruction_work(step, &pass->instructions[i], settings->rest, costs));
     }
-    int chunks = settings->images / pass->chunk;
-    fsl_work_add(&total, (fsl_work){chunks * chunk.seconds, chunks * chunk.multiply_adds,
-                                    chunks * chunk.top_ranked_multiply_adds,
-                                    chunks * chunk.tensor_core_multiply_adds, chunks * chunk.calls});
+    add_times(&total, chunk, settings->images / pass->chunk);
     return with_host_time(step, total, costs);
 }
 
-static fsl_work head_work(const fsl_step *step, fsl_batch_shape batch, const fsl_costs *costs)
+/* Folding reads the gradient and the weights, and rewrites the state. Updating reads the state, and rewrites
+ * the weights. A call over all parameters takes in the padding between them. */
+static fsl_work optimizer_work(const fsl_step *step, const fsl_costs *costs)
 {
     const fsl_graph *graph = step->graph;
-    int calls = fsl_head_needs_of(step, batch, costs).calls;
-    for (fsl_role role = 0; role < FSL_ROLE_COUNT; role++) /* one to take each of its gradients */
-        calls += graph->classifier[role] != FSL_NONE && graph->parameters[graph->classifier[role]].trained;
-    return small_calls(costs, calls);
+    size_t slots = (size_t)step->optimizer_slots, fold_trips = 2 + 2 * slots, all = 0;
+    bool holds = fsl_precision_definition(graph->precision)->scales_loss;
+    fsl_work work = {0};
+    for (const fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++) {
+        if (!p->trained) continue;
+        size_t bytes = p->count * sizeof(float);
+        fsl_work_add(&work, holds ? copying(costs, bytes) : streaming(costs, fold_trips * bytes));
+        all += fsl_round_up(bytes, FSL_ALIGNMENT);
+    }
+    if (all == 0) return work;
+    if (holds) {
+        fsl_work_add(&work, streaming(costs, 2 * all)); /* unscaling */
+        fsl_work_add(&work, streaming(costs, fold_trips * all));
+    }
+    fsl_work_add(&work, streaming(costs, (2 + slots) * all));
+    return work;
 }
 
 fsl_work fsl_step_fixed_work(const fsl_step *step, fsl_batch_shape batch, const fsl_costs *costs)
@@ -138,17 +163,12 @@ fsl_work fsl_step_fixed_work(const fsl_step *step, fsl_batch_shape batch, const 
     const fsl_graph *graph = step->graph;
     fsl_work work = {0};
     for (int i = 0; step->running_statistics && i < graph->layer_count; i++)
-        if (graph->layers[i].op == FSL_OP_BATCH_NORM) fsl_work_add(&work, small_calls(costs, 1));
+        if (fsl_layer_keeps_statistics(&graph->layers[i])) fsl_work_add(&work, streaming(costs, 0));
     if (!step->trains) return with_host_time(step, work, costs);
 
-    fsl_work_add(&work, head_work(step, batch, costs));
-    size_t trained_bytes = fsl_graph_trained_count(graph) * sizeof(float);
-    if (trained_bytes == 0) return work;
-    fsl_work_add(&work, streaming(costs, OPTIMIZER_TRIPS * trained_bytes));
-    if (fsl_precision_definition(graph->precision)->scales_loss) { /* unscaling and folding come first */
-        fsl_work_add(&work, streaming(costs, COPY_TRIPS * trained_bytes));
-        fsl_work_add(&work, streaming(costs, OPTIMIZER_TRIPS * trained_bytes));
-    }
+    fsl_head_needs head = fsl_head_needs_of(step, batch, costs);
+    fsl_work_add(&work, work_of(costs, (fsl_traffic){.calls = head.calls, .bytes = head.moved_bytes}));
+    fsl_work_add(&work, optimizer_work(step, costs));
     return work;
 }
 
@@ -157,7 +177,7 @@ double fsl_node_seconds(const fsl_step *step, int node, const fsl_conv_table *ta
     const fsl_node *own = &step->nodes[node];
     fsl_instruction run = fsl_instruction_make(FSL_DO_RUN, node);
     bool often_fused = false;
-    if (fsl_node_definition(own->kind)->convolves) {
+    if (fsl_node_convolves(own)) {
         run.algorithm =
             fsl_conv_choose(fsl_conv_algorithms_of(table, own), (fsl_conv_criteria){.allowance = SIZE_MAX});
     } else if (own->kind == FSL_NODE_NORMALIZE && step->nodes[own->inputs[0]].kind == FSL_NODE_CONV) {
@@ -167,5 +187,5 @@ double fsl_node_seconds(const fsl_step *step, int node, const fsl_conv_table *ta
                 .fuses;
     }
     double share = !often_fused ? 1 : own->inputs[1] == FSL_NONE ? 0.2 : 0.7;
-    return share * instruction_work(step, &run, table, costs).seconds / table->images;
+    return share * run_work(step, &run, table, costs).seconds / table->images;
 }

@@ -1,4 +1,4 @@
-/* The modelled time, the arithmetic and the calls of what the executor will do. */
+/* The modelled time, the arithmetic, the traffic and the calls of what the executor will do. */
 #ifndef FSL_PLAN_WORK_H
 #define FSL_PLAN_WORK_H
 
@@ -14,9 +14,6 @@ fsl_work fsl_pass_work(const fsl_step *step, const fsl_pass *pass, const fsl_pas
 /* What is the same for every schedule: the coefficients of running statistics, the head, and the update of
  * the weights. */
 fsl_work fsl_step_fixed_work(const fsl_step *step, fsl_batch_shape batch, const fsl_costs *costs);
-
-/* Of one image: the values that the instruction reads, and the one that it writes. */
-size_t fsl_instruction_bytes(const fsl_step *step, const fsl_instruction *instruction);
 
 /* For the search: the node's time for one image of a call of the table's size. */
 double fsl_node_seconds(const fsl_step *step, int node, const fsl_conv_table *table, const fsl_costs *costs);

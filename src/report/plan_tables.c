@@ -40,7 +40,7 @@ static void print_recomputed(FILE *stream, const fsl_plan *plan, const fsl_plan_
     int found = 0;
     for (int i = 0; i < plan->graph->layer_count; i++) {
         int times = summary->layers[i].times_computed;
-        if (plan->graph->layers[i].op == FSL_OP_CONV && times > 1 && found++ < NAMED)
+        if (summary->layers[i].algorithm && times > 1 && found++ < NAMED)
             fprintf(stream, "%s %s %dx", found == 1 ? ":" : ",", plan->graph->layers[i].name, times);
     }
     if (found > NAMED) fprintf(stream, ", and more (%s)", FSL_OPTION("layers"));
@@ -51,7 +51,7 @@ void fsl_print_schedule(FILE *stream, const fsl_plan *plan, const fsl_plan_summa
 {
     const fsl_program *program = fsl_plan_main_program(plan);
     const fsl_node *node = summary->scratch_peak_node;
-    const char *layer = plan->graph->layers[node->layer].name, *doing = fsl_node_definition(node->kind)->name;
+    const char *layer = plan->graph->layers[node->layer].name, *doing = fsl_node_row(node)->name;
     if (program->pass_count == 1 && summary->least_chunk == plan->share.images) {
         fprintf(stream, "The whole batch runs at once, and memory peaks at the %s of %s.\n", doing, layer);
     } else {
@@ -124,7 +124,7 @@ bool fsl_summary_put_json(json_t *object, const fsl_plan *plan, const fsl_plan_s
         {"scratch_bytes", fsl_json_size(program->scratch_bytes)},
         {"peak_at", FSL_JSON_OBJECT({"pass", json_integer(summary->scratch_peak_pass + 1)},
                                     {"layer", fsl_json_text(plan->graph->layers[node->layer].name)},
-                                    {"operation", fsl_json_text(fsl_node_definition(node->kind)->name)})},
+                                    {"operation", fsl_json_text(fsl_node_row(node)->name)})},
         {"repeated_convolutions", json_integer(summary->repeated_convolutions)},
         {"in_place_operations", json_integer(summary->in_place_count)},
         {"top_ranked_arithmetic", fsl_json_real(summary->top_ranked_share)},

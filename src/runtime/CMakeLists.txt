@@ -10,6 +10,8 @@ add_library(fsl_runtime STATIC
   loss_scale.c
   network.c
   network_parameters.c
+  node_calls.c
+  operands.c
   replay.c
 )
 target_link_libraries(fsl_runtime PUBLIC fsl_backend fsl_plan)

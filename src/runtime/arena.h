@@ -32,6 +32,18 @@ static inline float *fsl_arena_parameter(const fsl_arena *arena, int parameter, 
                : fsl_arena_floats(arena, resident->parameters[parameter] + slot * resident->trained_bytes);
 }
 
+/* NULL if the layer has none in this role. */
+static inline float *fsl_arena_layer_parameter(const fsl_arena *arena, int layer, fsl_role role)
+{
+    return fsl_arena_parameter(arena, arena->plan->graph->layers[layer].parameters[role], FSL_SLOT_VALUE);
+}
+
+/* Of a BatchNorm layer; NULL for FSL_NONE. */
+static inline float *fsl_arena_coefficients(const fsl_arena *arena, int layer)
+{
+    return layer == FSL_NONE ? NULL : fsl_arena_floats(arena, arena->plan->resident.coefficients[layer]);
+}
+
 static inline const int32_t *fsl_arena_labels(const fsl_arena *arena)
 {
     return (const int32_t *)(arena->bytes + arena->plan->resident.inputs[arena->input_slot]);

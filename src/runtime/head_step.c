@@ -1,5 +1,7 @@
 #include "runtime/head_step.h"
 
+#include <string.h>
+
 #include "backend/tally.h"
 #include "plan/resident.h"
 #include "runtime/gradients.h"
@@ -46,8 +48,9 @@ bool fsl_head_trains(const fsl_head_step *step, fsl_role role)
     return graph->classifier[role] != FSL_NONE && graph->parameters[graph->classifier[role]].trained;
 }
 
-bool fsl_head_give_gradient(const fsl_head_step *step, fsl_role role, float *gradient, fsl_error *err)
+bool fsl_head_give_gradient(fsl_head_step *step, fsl_role role, float *gradient, fsl_error *err)
 {
+    step->gradients_given[role]++;
     return !step->arena || fsl_take_gradient(step->arena, step->task.graph->classifier[role], gradient, err);
 }
 
@@ -64,8 +67,12 @@ fsl_head_needs fsl_head_rehearse(const fsl_head_task *task)
         step.parameters[role] = &nowhere;
     fsl_error never_set;
     row_of(task->graph)->train(&step, &never_set);
-    return (fsl_head_needs){step.workspace_bytes, (int)tally.calls, tally.moved_bytes,
-                            tally.matmul_multiply_adds};
+    fsl_head_needs needs = {.workspace_bytes = step.workspace_bytes,
+                            .calls = (int)tally.calls,
+                            .moved_bytes = tally.moved_bytes,
+                            .multiply_adds = tally.matmul_multiply_adds};
+    memcpy(needs.gradients_given, step.gradients_given, sizeof needs.gradients_given);
+    return needs;
 }
 
 static fsl_head_step step_in(const fsl_arena *arena)

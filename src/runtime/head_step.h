@@ -19,6 +19,7 @@ typedef struct {
     const fsl_arena *arena;
     char *workspace;
     size_t workspace_bytes; /* taken so far */
+    int gradients_given[FSL_ROLE_COUNT];
 } fsl_head_step;
 
 typedef struct {
@@ -40,7 +41,7 @@ float *fsl_head_take_matrix(fsl_head_step *step, int rows, int columns);
 bool fsl_head_cross_entropy(fsl_head_step *step, fsl_error *err);
 
 bool fsl_head_trains(const fsl_head_step *step, fsl_role role);
-bool fsl_head_give_gradient(const fsl_head_step *step, fsl_role role, float *gradient, fsl_error *err);
+bool fsl_head_give_gradient(fsl_head_step *step, fsl_role role, float *gradient, fsl_error *err);
 
 /* Every row's `needs`. */
 fsl_head_needs fsl_head_rehearse(const fsl_head_task *task);

@@ -1,6 +1,5 @@
 /* A network's parameters between PyTorch's layout and the arena's, and their first values. */
 #include <assert.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -46,24 +45,16 @@ bool fsl_network_write(fsl_network *net, int parameter, fsl_slot slot, float *va
                                   own->count * sizeof *values, err);
 }
 
-static void draw(const fsl_graph *graph, const fsl_parameter *parameter, uint64_t seed, float *values)
+static void draw(const fsl_parameter *parameter, uint64_t seed, float *values)
 {
-    const fsl_layer *layer = parameter->layer == FSL_NONE ? NULL : &graph->layers[parameter->layer];
-    if (layer && layer->op == FSL_OP_BATCH_NORM) {
-        for (size_t i = 0; i < parameter->count; i++)
-            values[i] = parameter->role == FSL_ROLE_WEIGHT || parameter->role == FSL_ROLE_RUNNING_VAR ? 1 : 0;
-        return;
-    }
-    const fsl_parameter *weight =
-        &graph->parameters[(layer ? layer->parameters : graph->classifier)[FSL_ROLE_WEIGHT]];
-    double fan_in = (double)weight->count / (double)weight->dims[0];
-    double fan_out = (double)weight->count / (double)weight->dims[1];
-    bool kaiming = layer && parameter == weight && graph->init == FSL_INIT_KAIMING_NORMAL;
-    double spread = kaiming ? sqrt(2 / fan_out) : 1 / sqrt(fan_in);
+    fsl_start start = parameter->start;
     fsl_random random = fsl_random_for(seed, parameter->name, 0);
-    for (size_t i = 0; i < parameter->count; i++)
-        values[i] =
-            (float)(spread * (kaiming ? fsl_random_normal(&random) : fsl_random_uniform(&random, -1, 1)));
+    for (size_t i = 0; i < parameter->count; i++) {
+        double unit = 1;
+        if (start.kind == FSL_START_UNIFORM) unit = fsl_random_uniform(&random, -1, 1);
+        if (start.kind == FSL_START_NORMAL) unit = fsl_random_normal(&random);
+        values[i] = (float)(start.size * unit);
+    }
 }
 
 bool fsl_network_initialize(fsl_network *net, uint64_t seed, fsl_error *err)
@@ -72,7 +63,7 @@ bool fsl_network_initialize(fsl_network *net, uint64_t seed, fsl_error *err)
     float *values = fsl_calloc(fsl_graph_largest_parameter(graph), sizeof *values, err);
     bool ok = values != NULL;
     for (int i = 0; ok && i < graph->parameter_count; i++) {
-        draw(graph, &graph->parameters[i], seed, values);
+        draw(&graph->parameters[i], seed, values);
         ok = fsl_network_write(net, i, FSL_SLOT_VALUE, values, err);
     }
     free(values);

@@ -1,7 +1,6 @@
 /* A planned trainer, and a run's result, in words and in JSON. */
 #include "base/units.h"
 #include "plan/exchanges.h"
-#include "plan/traffic.h"
 #include "trainer/state.h"
 
 static void describe_host_bytes(char *text, size_t size, const fsl_trainer *trainer)
@@ -68,7 +67,6 @@ bool fsl_trainer_put_model_json(const fsl_trainer *trainer, const fsl_model *mod
 {
     const fsl_plan *plan = model->plan;
     const fsl_work *work = &fsl_plan_main_program(plan)->work;
-    fsl_traffic traffic = fsl_plan_traffic(plan, &model->device->backend->costs);
     fsl_exchanges exchanges = fsl_plan_exchanges(plan, &model->device->backend->costs);
     return FSL_JSON_PUT(
         object, err, {"model", fsl_json_text(model->graph->name)},
@@ -82,9 +80,9 @@ bool fsl_trainer_put_model_json(const fsl_trainer *trainer, const fsl_model *mod
         {"lower_bound_bytes", fsl_json_size(plan->lower_bound_bytes)},
         {"arithmetic_ratio", fsl_json_real(plan->arithmetic_ratio)},
         {"kernel_calls", json_integer(work->calls)}, {"modelled_step_seconds", fsl_json_real(work->seconds)},
-        {"moved_bytes", fsl_json_size(traffic.moved_bytes)},
-        {"copied_bytes", fsl_json_size(traffic.copied_bytes)}, {"ranks", json_integer(plan->share.ranks)},
-        {"exchanged_bytes", fsl_json_size(exchanges.bytes)},
+        {"moved_bytes", fsl_json_size((size_t)work->moved_bytes)},
+        {"copied_bytes", fsl_json_size((size_t)work->copied_bytes)},
+        {"ranks", json_integer(plan->share.ranks)}, {"exchanged_bytes", fsl_json_size(exchanges.bytes)},
         {"collectives", json_integer(exchanges.collectives)},
         {"predicted", json_boolean(model->device->backend->predicted)}, {"fits", json_boolean(model->fits)},
         {"free_bytes", fsl_json_size(model->device->memory.free)});

@@ -125,7 +125,7 @@ bool fsl_require_variance(const fsl_graph *graph, fsl_batch_shape batch, fsl_err
 {
     for (int i = 0; batch.images == 1 && !graph->frozen_statistics && i < graph->layer_count; i++) {
         const fsl_layer *layer = &graph->layers[i];
-        if (layer->op == FSL_OP_BATCH_NORM && layer->shape.height * layer->shape.width == 1)
+        if (fsl_layer_keeps_statistics(layer) && layer->shape.height * layer->shape.width == 1)
             return fsl_reject(
                 err,
                 "%s: %s would see one value a channel, which has no variance; raise train.batch_size "
@@ -138,7 +138,7 @@ bool fsl_require_variance(const fsl_graph *graph, fsl_batch_shape batch, fsl_err
 static bool uses_batch_statistics(const fsl_graph *graph)
 {
     for (int i = 0; i < graph->layer_count; i++)
-        if (graph->layers[i].op == FSL_OP_BATCH_NORM) return !graph->frozen_statistics;
+        if (fsl_layer_keeps_statistics(&graph->layers[i])) return !graph->frozen_statistics;
     return false;
 }
 

@@ -4,7 +4,6 @@
 #include "cuda/fixture.h"
 #include "plan/planner.h"
 #include "plan/resident.h"
-#include "plan/traffic.h"
 #include "runtime/heads.h"
 #include "runtime/network.h"
 
@@ -20,6 +19,10 @@ static const char model[] = "layers:\n"
                             "  - {name: sum, op: add, from: [norm2, pool]}\n"
                             "  - {name: relu2, op: relu}\n"
                             "  - {name: features, op: average_pool}\n";
+
+typedef struct {
+    size_t moved_bytes, copied_bytes;
+} traffic;
 
 /* The back end's own kernels, and what became of the stand-in's count during some of them. */
 static const fsl_kernels *real;
@@ -44,7 +47,7 @@ COUNTED(copy, fsl_unary_args, in_copies)
 COUNTED(conv_prepare, fsl_conv_pack_args, in_convolutions)
 COUNTED(conv_run, fsl_conv_args, in_convolutions)
 
-static fsl_traffic watch_a_step(fsl_backend *be, const fsl_plan *plan)
+static traffic watch_a_step(fsl_backend *be, const fsl_plan *plan)
 {
     fsl_error err;
     fsl_network *net;
@@ -71,8 +74,7 @@ static fsl_traffic watch_a_step(fsl_backend *be, const fsl_plan *plan)
     fsl_score score;
     REQUIRE_OK(fsl_network_load_batch(net, pixels, labels, &err) && fsl_network_start_step(net, &sgd, &err) &&
                fsl_network_finish_step(net, &score, &err));
-    fsl_traffic seen = {.moved_bytes = traffic_so_far() - before - in_convolutions,
-                        .copied_bytes = in_copies};
+    traffic seen = {.moved_bytes = traffic_so_far() - before - in_convolutions, .copied_bytes = in_copies};
     standin.counts_traffic = false;
     be->kernels = real;
     fsl_network_free(net);
@@ -93,8 +95,8 @@ static void check_plans(fsl_precision precision)
         fsl_plan *plan;
         const fsl_batch_shape episode = {IMAGES, .ways = 2, .shots = 2};
         REQUIRE_OK(fsl_planner_plan(planner, &plan, episode, (fsl_plan_request){.kind = kind}, &err));
-        fsl_traffic stated = fsl_plan_traffic(plan, &be->costs);
-        fsl_traffic seen = watch_a_step(be, plan);
+        traffic stated = {(size_t)plan->training.work.moved_bytes, (size_t)plan->training.work.copied_bytes};
+        traffic seen = watch_a_step(be, plan);
         /* The stand-in does not see the head's. */
         size_t head = fsl_head_needs_of(plan->training.step, episode, &be->costs).moved_bytes;
         REQUIRE(seen.copied_bytes == stated.copied_bytes && seen.moved_bytes + head == stated.moved_bytes,

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
-#include "plan/traffic.h"
 #include "random_jobs.h"
 #include "runtime/heads.h"
 #include "runtime/network_state.h"
@@ -75,10 +74,9 @@ static void run(outcome *out, const random_job *job, const fsl_plan *plan)
         REQUIRE_OK(fsl_network_start_step(net, &(fsl_optimizer){.momentum = 0.5, .step = step}, &err));
         REQUIRE_OK(fsl_network_finish_step(net, &score, &err));
         fsl_tally after = spy_tally();
-        fsl_traffic traffic = fsl_plan_traffic(plan, &job->device->costs);
         assert_int_equal(after.calls - before.calls, plan->training.work.calls);
-        assert_int_equal(after.moved_bytes - before.moved_bytes, traffic.moved_bytes);
-        assert_int_equal(after.copied_bytes - before.copied_bytes, traffic.copied_bytes);
+        assert_int_equal(after.moved_bytes - before.moved_bytes, (size_t)plan->training.work.moved_bytes);
+        assert_int_equal(after.copied_bytes - before.copied_bytes, (size_t)plan->training.work.copied_bytes);
         assert_int_equal(fsl_alloc_count(), allocations);
         out->loss = score.loss;
     }

@@ -11,7 +11,6 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "graph/step_nodes.h"
 #include "job/fit.h"
 #include "job/precision.h"
 #include "plan/planner.h"
@@ -155,9 +154,8 @@ static void observe(void *context, const fsl_observation *seen)
         uint64_t hash = hash_of(d->scratch, count),
                  *first = &d->hashes[index * d->job.plan->share.whole.images + image];
         if (*first && *first != hash)
-            d->failed =
-                !fsl_fail(&d->err, "the %s of %s changed when it was recomputed",
-                          fsl_node_definition(node->kind)->name, d->job.graph->layers[node->layer].name);
+            d->failed = !fsl_fail(&d->err, "the %s of %s changed when it was recomputed",
+                                  fsl_node_row(node)->name, d->job.graph->layers[node->layer].name);
         d->recomputed += *first != 0;
         *first = hash;
         if (node->backward) continue;

@@ -1,10 +1,13 @@
 /* A classifier over fixed classes, as torchvision's `fc`: logits = features weight^T + bias. */
+#include <math.h>
+
 #include "runtime/head_step.h"
 
-static void shape_parameters(int64_t dims[FSL_ROLE_COUNT][FSL_MAX_RANK], int classes, int feature_width)
+static void parameters(fsl_parameter_spec specs[FSL_ROLE_COUNT], int classes, int feature_width)
 {
-    dims[FSL_ROLE_WEIGHT][0] = dims[FSL_ROLE_BIAS][0] = classes;
-    dims[FSL_ROLE_WEIGHT][1] = feature_width;
+    fsl_start start = {FSL_START_UNIFORM, 1 / sqrt(feature_width)};
+    specs[FSL_ROLE_WEIGHT] = (fsl_parameter_spec){"weight", {classes, feature_width}, start};
+    specs[FSL_ROLE_BIAS] = (fsl_parameter_spec){"bias", {classes}, start};
 }
 
 /* As images of one pixel, for the kernels that work by channel. */
@@ -78,7 +81,7 @@ static bool train(fsl_head_step *step, fsl_error *err)
 const fsl_head_row fsl_head_linear = {
     .description = {.name = "linear",
                     .label = "linear",
-                    .shape_parameters = shape_parameters,
+                    .parameters = parameters,
                     .needs = fsl_head_rehearse},
     .train = train,
     .classify = classify,

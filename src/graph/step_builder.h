@@ -1,0 +1,59 @@
+/* What the rows of ops and nodes build a step with. */
+#ifndef FSL_GRAPH_STEP_BUILDER_H
+#define FSL_GRAPH_STEP_BUILDER_H
+
+#include "graph/node.h"
+
+/* Two forward, a sum for each of two inputs, and three backward. */
+enum { FSL_MAX_NODES_PER_LAYER = 8 };
+
+/* A node that its layer's one reader may yet extend is held back until that reader is known. */
+typedef struct {
+    int readers;
+    int value; /* FSL_NONE while it is held back */
+    fsl_node held;
+} fsl_lowered_layer;
+
+typedef struct {
+    bool wanted;      /* a trained parameter lies at or before this value */
+    bool shift_shows; /* some reader sees a constant that is added to a channel; BatchNorm does not */
+    int terms[2];     /* of its gradient, not yet added up */
+} fsl_adjoint;
+
+/* The step has room for all its nodes from the start. */
+typedef struct {
+    fsl_step *step;
+    fsl_lowered_layer *layers;
+    fsl_adjoint *adjoints; /* of the forward nodes */
+} fsl_step_builder;
+
+/* A node with no `after`, `norm` or activation. */
+fsl_node fsl_node_make(fsl_node_kind kind, int layer, fsl_shape shape, int first_input, int second_input);
+
+/* Works out the node's pass, gives it the graph's precision, and returns its index. */
+int fsl_step_append(fsl_step_builder *b, fsl_node node);
+
+/* The node that gives an earlier layer's value. It can no longer be extended. */
+int fsl_layer_value(fsl_step_builder *b, int layer);
+
+/* NULL unless the layer's node is held back. */
+const fsl_node *fsl_held_node(const fsl_step_builder *b, int layer);
+
+/* A node of the layer's shape that reads the layer's first input. */
+fsl_node fsl_layer_node(fsl_step_builder *b, fsl_node_kind kind, int layer);
+
+/* Whether a normalisation is applied to the winners of a max-pool that really comes after it. */
+bool fsl_node_follows_its_pool(const fsl_step *step, const fsl_node *node);
+
+/* These two accept FSL_NONE for the value. A term that is not wanted is dropped. */
+bool fsl_wants_gradient(const fsl_step_builder *b, int value);
+void fsl_add_term(fsl_step_builder *b, int value, int term);
+
+/* The sum of the terms so far. */
+int fsl_gradient_of(fsl_step_builder *b, int value);
+
+/* Adds a term to the gradient of the node's first input: a node of this kind on the node's own gradient and
+ * on `also_reads`, which may be FSL_NONE. */
+void fsl_pass_back(fsl_step_builder *b, int index, fsl_node_kind kind, int also_reads);
+
+#endif
