@@ -10,6 +10,7 @@ foreach(model IN LISTS models)
 endforeach()
 file(CONFIGURE OUTPUT builtin_models.inc CONTENT "${rows}")
 
-add_library(fsl_graph STATIC builtin.c graph.c model_file.c nodes.c ops.c step.c step_builder.c)
+file(GLOB ops CONFIGURE_DEPENDS ops/*.c)
+add_library(fsl_graph STATIC ${ops} builtin.c graph.c model_file.c nodes.c ops.c step.c step_builder.c)
 target_include_directories(fsl_graph PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(fsl_graph PUBLIC fsl_base)

@@ -203,8 +203,12 @@ static bool shape_layer(const fsl_graph *graph, fsl_layer *layer, fsl_error *err
 static bool read_layer(reader *r, const scope *s, const fsl_doc *entry, const char *name, int previous)
 {
     const fsl_graph *graph = r->graph;
-    fsl_layer layer = {.inputs = {FSL_NONE, FSL_NONE}};
-    if (!read_op(r, s, entry, &layer.op) || !read_keys(r, s, &layer, entry) ||
+    fsl_op op;
+    if (!read_op(r, s, entry, &op)) return false;
+    fsl_layer layer = fsl_op_definition(op)->defaults;
+    layer.op = op;
+    layer.inputs[1] = FSL_NONE;
+    if (!read_keys(r, s, &layer, entry) ||
         !read_inputs(r, s, entry, previous, fsl_op_definition(layer.op)->inputs, layer.inputs))
         return false;
     if (graph->layer_count > FSL_MAX_LAYERS)

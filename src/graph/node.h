@@ -58,4 +58,11 @@ static inline bool fsl_node_trains(const fsl_step *step, const fsl_node *node)
            fsl_node_trained(step, node, FSL_ROLE_BIAS) != FSL_NONE;
 }
 
+/* Of the convolution that the node belongs to. */
+static inline size_t fsl_node_weight_bytes(const fsl_step *step, const fsl_node *node)
+{
+    const fsl_graph *graph = step->graph;
+    return graph->parameters[graph->layers[node->owner].parameters[FSL_ROLE_WEIGHT]].count * sizeof(float);
+}
+
 #endif

@@ -44,6 +44,9 @@ typedef struct {
     void (*differentiate)(fsl_step_builder *b, int index);
 } fsl_node_def;
 
+#define FSL_NODE(NAME, name) extern const fsl_node_def fsl_##name##_node;
+#include "graph/nodes.def"
+
 extern const fsl_node_def *const fsl_node_rows[FSL_NODE_KIND_COUNT];
 
 static inline const fsl_node_def *fsl_node_row(const fsl_node *node)
@@ -71,8 +74,5 @@ fsl_traffic fsl_node_traffic(const fsl_step *step, const fsl_node *node);
 
 /* Of one image. A convolution counts as a direct one. */
 double fsl_node_multiply_adds(const fsl_step *step, const fsl_node *node);
-
-/* Of the convolution that the node belongs to. */
-size_t fsl_node_weight_bytes(const fsl_step *step, const fsl_node *node);
 
 #endif

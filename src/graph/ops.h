@@ -19,8 +19,9 @@ typedef struct {
     const char *name;
     int inputs;
     unsigned required_keys, optional_keys;
+    fsl_layer defaults; /* of the keys; the rest are 0 */
 
-    /* Fills in the layer's defaults and its shape. */
+    /* Fills in the layer's shape, and any default that follows from another key. */
     bool (*shape)(fsl_layer *layer, const fsl_shape *inputs, fsl_error *err);
 
     /* NULL without any. Fills in those that the layer has. */
@@ -32,6 +33,9 @@ typedef struct {
     fsl_node_kind node;
     fsl_node (*lower)(fsl_step_builder *b, int index, const fsl_layer *layer);
 } fsl_op_def;
+
+#define FSL_OP(NAME, name) extern const fsl_op_def fsl_##name##_op;
+#include "graph/ops.def"
 
 const fsl_op_def *fsl_op_definition(fsl_op op);
 
