@@ -4,9 +4,17 @@
 
 #include "base/alloc.h"
 
-/* [batch, channels, height, width]. */
+enum { OPSET_WITH_LAYER_NORM = 17 };
+
+/* A value stays in the layout that its last op wanted, until another wants the other. */
+typedef enum {
+    PLANES, /* [batch, channels, height, width] */
+    ROWS,   /* [batch, height * width, channels] */
+} layout;
+
 typedef struct {
     fsl_onnx_value name;
+    layout layout;
 } tensor;
 
 /* One layer, as it is written. */
@@ -43,9 +51,36 @@ static tensor input(const writer *w, int index)
     return w->outputs[w->layer->inputs[index]];
 }
 
+static fsl_onnx_value reshape(const writer *w, fsl_onnx_value x, fsl_onnx_list shape)
+{
+    return fsl_onnx_binary(w->graph, "Reshape", x, fsl_onnx_integers(w->graph, shape));
+}
+
+static fsl_onnx_value transpose(const writer *w, fsl_onnx_value x, fsl_onnx_list order)
+{
+    fsl_onnx_node node = {
+        .op = "Transpose", .inputs = {x}, .attributes = {{"perm", FSL_ONNX_INTS, .integers = order}}};
+    return fsl_onnx_add_node(w->graph, &node);
+}
+
+static tensor input_in(const writer *w, int index, layout wanted)
+{
+    tensor x = input(w, index);
+    if (x.layout == wanted) return x;
+    fsl_shape s = w->model->layers[w->layer->inputs[index]].shape;
+    fsl_onnx_list swap = FSL_ONNX_LIST(0, 2, 1);
+    if (wanted == ROWS)
+        return (tensor){
+            transpose(w, reshape(w, x.name, FSL_ONNX_LIST(-1, s.channels, (int64_t)s.height * s.width)),
+                      swap),
+            ROWS};
+    return (tensor){reshape(w, transpose(w, x.name, swap), FSL_ONNX_LIST(-1, s.channels, s.height, s.width)),
+                    PLANES};
+}
+
 static tensor image(const writer *w, int index)
 {
-    return input(w, index);
+    return input_in(w, index, PLANES);
 }
 
 /* The node that gives the layer's value, in the layout of `x`, its first input. */
@@ -100,7 +135,8 @@ static tensor write_relu(const writer *w)
 
 static tensor write_add(const writer *w)
 {
-    return apply(w, input(w, 0), (fsl_onnx_node){.op = "Add", .inputs[1] = input(w, 1).name});
+    tensor x = input(w, 0);
+    return apply(w, x, (fsl_onnx_node){.op = "Add", .inputs[1] = input_in(w, 1, x.layout).name});
 }
 
 static tensor write_max_pool(const writer *w)
@@ -118,6 +154,14 @@ static tensor write_flatten(const writer *w)
 {
     fsl_onnx_value shape = fsl_onnx_integers(w->graph, FSL_ONNX_LIST(-1, w->layer->shape.channels, 1, 1));
     return apply(w, image(w, 0), (fsl_onnx_node){.op = "Reshape", .inputs[1] = shape});
+}
+
+static tensor write_layer_norm(const writer *w)
+{
+    fsl_onnx_require_opset(w->graph, OPSET_WITH_LAYER_NORM);
+    fsl_onnx_node node = {.op = "LayerNormalization",
+                          .attributes = {{"epsilon", FSL_ONNX_FLOAT, .real = w->layer->epsilon}}};
+    return apply(w, input_in(w, 0, ROWS), with_parameters(w, node));
 }
 
 bool fsl_onnx_backbone(fsl_onnx_graph *graph, fsl_onnx_value *value, fsl_network *network, fsl_error *err)

@@ -193,6 +193,40 @@ static bool run_flatten_grad(const fsl_node_call *c)
     return FSL_CALL_KERNEL(c, transpose, &args);
 }
 
+/* LayerNorm. */
+
+static fsl_layer_norm_args layer_norm_args(const fsl_node_call *c)
+{
+    fsl_layer_norm_args args = {.extent = own_extent(c),
+                                .out = fsl_output_operand(c),
+                                .x = fsl_input_operand(c, c->node->backward ? 1 : 0),
+                                .other_grad = fsl_input_operand(c, 2),
+                                .gamma = parameter(c, FSL_ROLE_WEIGHT),
+                                .beta = parameter(c, FSL_ROLE_BIAS),
+                                .epsilon = c->graph->layers[c->node->owner].epsilon,
+                                .sums = accumulator(c)};
+    if (c->node->backward) args.grad = fsl_input_operand(c, 0);
+    return args;
+}
+
+static bool run_layer_norm(const fsl_node_call *c)
+{
+    fsl_layer_norm_args args = layer_norm_args(c);
+    return FSL_CALL_KERNEL(c, layer_norm, &args);
+}
+
+static bool run_layer_norm_sums(const fsl_node_call *c)
+{
+    fsl_layer_norm_args args = layer_norm_args(c);
+    return FSL_CALL_KERNEL(c, add_layer_norm_sums, &args);
+}
+
+static bool run_layer_norm_grad(const fsl_node_call *c)
+{
+    fsl_layer_norm_args args = layer_norm_args(c);
+    return FSL_CALL_KERNEL(c, layer_norm_grad, &args);
+}
+
 /* The head. */
 
 static bool run_head(const fsl_node_call *c)

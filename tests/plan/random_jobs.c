@@ -40,7 +40,8 @@ static int add_conv(sketch *s, int from, int channels, int stride)
 
 static int add_elementwise(sketch *s, int from)
 {
-    if (between(s, 0, 4)) from = add(s, from, "op: batch_norm");
+    if (between(s, 0, 4))
+        from = add(s, from, between(s, 0, 4) ? "op: batch_norm" : "op: layer_norm, epsilon: 0.1");
     if (between(s, 0, 2)) from = add(s, from, between(s, 0, 1) ? "op: relu" : "op: relu, slope: 0.2");
     return from;
 }
