@@ -15,16 +15,23 @@ enum {
     FSL_MAX_CONV_ALGORITHMS = 6,
 };
 
-/* A square window that slides over one NHWC image: a convolution (no groups, no dilation) or a pool. */
+/* A square window that slides over one NHWC image: a convolution (with no dilation) or a pool. */
 typedef struct {
     int in_height, in_width, in_channels;
     int out_height, out_width, out_channels;
     int kernel, stride, padding;
+    int groups; /* of a convolution, each with its share of the inputs and of the outputs; 0 counts as 1 */
 } fsl_window;
+
+/* The input channels that one output channel sees. */
+static inline int fsl_filter_channels(const fsl_window *window)
+{
+    return window->groups > 1 ? window->in_channels / window->groups : window->in_channels;
+}
 
 static inline int64_t fsl_conv_weight_count(const fsl_window *window)
 {
-    return (int64_t)window->out_channels * window->kernel * window->kernel * window->in_channels;
+    return (int64_t)window->out_channels * window->kernel * window->kernel * fsl_filter_channels(window);
 }
 
 /* Space to depth. An image, padding included, is cut into blocks of stride x stride pixels, and each block
@@ -55,7 +62,7 @@ typedef struct {
     int images;
     fsl_precision precision; /* of x and y */
 
-    /* An input image may be stored to suit the device. Neither goes with a data gradient. */
+    /* An input image may be stored to suit the device. Neither goes with a data gradient, or with groups. */
     int zero_channels; /* at the end of each pixel of x */
     int block;         /* 0, or the window's stride if x is in blocks and so holds its own padding */
 } fsl_conv_problem;
@@ -76,6 +83,7 @@ typedef struct {
     /* The call takes image strides and the optional fusions of fsl_conv_args. Without this, every operand
      * is dense. Must not depend on `images`. */
     bool fuses;
+    bool fuses_curves; /* its maps may have any activation, and not only a ReLU */
 
     /* Prepared weights, or a weight gradient's accumulator. Its size and layout must not depend on `images`.
      * 0 means that the call reads the weights, or adds into the gradient, in their plain layout, and that

@@ -1,6 +1,6 @@
 /* The arguments of the kernels, and what each computes. Pointers are into the arena. Activations are NHWC,
- * and a convolution's plain weights are float32 [out][row][column][in]. No output overlaps an input unless
- * its comment allows it, and then only exactly: the same address and stride.
+ * and a convolution's plain weights are float32 [out][row][column][in of its group]. No output overlaps an
+ * input unless its comment allows it, and then only exactly: the same address and stride.
  *
  * A kernel loads 16-bit values as float32, computes and sums as it does for float32, and rounds each result
  * once. A fused step rounds wherever the separate kernels would have stored a value, so that a recomputed
@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #include "backend/costs.h"
+#include "base/activation.h"
 
 /* Images that are each dense and lie `stride` elements apart. An optional operand is absent if `data` is
  * NULL. With odd sizes an image may be aligned to no more than an element; only the dense operands of a
@@ -34,12 +35,24 @@ typedef struct {
     int images, pixels, channels;
 } fsl_extent;
 
-/* v = fma(x, scale[c], shift[c]); then v += residual, if there is one; then, if `activates`,
- * v > 0 ? v : slope * v, which keeps a NaN. A NULL scale is 1 and a NULL shift is 0.
+static inline fsl_extent fsl_window_input(const fsl_window *window, int images)
+{
+    fsl_extent extent = {images, window->in_height * window->in_width, window->in_channels};
+    return extent;
+}
+
+static inline fsl_extent fsl_window_output(const fsl_window *window, int images)
+{
+    fsl_extent extent = {images, window->out_height * window->out_width, window->out_channels};
+    return extent;
+}
+
+/* v = fma(x, scale[c], shift[c]); then v += residual, if there is one; then the activation, for
+ * which `slope` counts only in a ReLU. A NULL scale is 1 and a NULL shift is 0.
  * Within one back end every kernel that applies a map gives the same bits, or masks would disagree. */
 typedef struct {
     const float *scale, *shift;
-    bool activates;
+    fsl_activation activation;
     float slope;
 } fsl_channel_map;
 
@@ -89,7 +102,7 @@ typedef struct {
     fsl_images out, in;
 } fsl_unary_args;
 
-/* out = map(x, residual): BatchNorm, a bias, an add and a ReLU, in any combination.
+/* out = map(x, residual): BatchNorm, a bias, an add and an activation, in any combination.
  * `out` may be `x` or `residual`, and those two may be the same. */
 typedef struct {
     fsl_extent extent;
@@ -97,11 +110,12 @@ typedef struct {
     fsl_channel_map map;
 } fsl_normalize_args;
 
-/* out = (grad + other_grad) * (y > 0 ? 1 : slope), where y is the activation's output and `other_grad` is
- * optional. `out` may be any of the three. */
+/* out = (grad + other_grad) * the activation's derivative at `at`, where `other_grad` is optional. For a ReLU
+ * `at` may as well be its output. `out` may be any of the three. */
 typedef struct {
     fsl_extent extent;
-    fsl_images out, grad, other_grad, y;
+    fsl_images out, grad, other_grad, at;
+    fsl_activation activation;
     float slope;
 } fsl_activation_grad_args;
 
@@ -126,8 +140,8 @@ typedef struct {
     float epsilon, momentum;
 } fsl_finish_moments_args;
 
-/* BatchNorm's backward pass, in which g is `grad`, or if `masked`,
- * grad * (fma(x, scale, shift) > 0 ? 1 : slope).
+/* BatchNorm's backward pass, in which g is `grad` times the activation's derivative at
+ * fma(x, scale, shift).
  * add_norm_sums adds g and g * xhat into `sums` (as in fsl_moments_args). For a bias, `x` and
  * `coefficients` are absent and only g is summed. For a scale only `coefficients` are, and xhat is x.
  * norm_grad: out = scale * (g - mean_grad - xhat * mean_grad_xhat). `out` may be `grad` or `x`. */
@@ -135,7 +149,7 @@ typedef struct {
     fsl_extent extent;
     fsl_images out, grad, x;
     const float *coefficients;
-    bool masked;
+    fsl_activation activation;
     float slope;
     void *sums;
 } fsl_norm_grad_args;
@@ -154,16 +168,41 @@ typedef struct {
  * ReLU, which can then be applied to the winners alone. max_pool: out = each window's winning x.
  * max_pool_grad: out, shaped as x, gets each window's `grad` at its winner. With `coefficients`, which come
  * only with `gamma`, that sum is rounded and goes on through norm_grad, with the last three fields as in
- * fsl_norm_grad_args. */
+ * fsl_norm_grad_args; the activation is no curve. */
 typedef struct {
     fsl_window window;
     int images;
     fsl_images out, x, grad;
     const float *gamma;
     const float *coefficients;
-    bool masked;
+    fsl_activation activation;
     float slope;
 } fsl_pool_args;
+
+/* window_average: out = each window's sum of `in`, over the number of its pixels that lie in the image, or
+ * with `counts_padding` over kernel * kernel. The last windows may reach past the padding.
+ * window_average_grad: `in` is the gradient of those averages, and `out` that of the image. */
+typedef struct {
+    fsl_window window;
+    int images;
+    fsl_images out, in;
+    bool counts_padding;
+} fsl_window_average_args;
+
+/* Squeeze-and-excite. `gates` has one pixel an image. gate: out = x * gates[c].
+ * gate_grad: out[c] = the sum over an image's pixels of grad * x. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images out, x, gates, grad;
+} fsl_gate_args;
+
+/* concatenate: each pixel of `whole`, which has the extent, is that of `first` and then that of `second`.
+ * split: the other way round, into the one of the two that is present. */
+typedef struct {
+    fsl_extent extent;
+    fsl_images whole, first, second;
+    int first_channels;
+} fsl_concatenation_args;
 
 /* LayerNorm over each pixel's channels, in which xhat = (x - mean) / sqrt(biased variance + epsilon). Each
  * kernel finds those two again from x. The variance must survive a mean 1000 deviations from 0.

@@ -42,14 +42,23 @@ static fsl_extent one_pixel(fsl_extent extent)
     return (fsl_extent){extent.images, 1, extent.channels};
 }
 
-static fsl_extent pool_input(const fsl_pool_args *a)
+static size_t input_bytes(fsl_images operand, const fsl_window *window, int images)
 {
-    return (fsl_extent){a->images, a->window.in_height * a->window.in_width, a->window.in_channels};
+    return bytes_of(operand, fsl_window_input(window, images));
 }
 
-static fsl_extent pool_output(const fsl_pool_args *a)
+static size_t output_bytes(fsl_images operand, const fsl_window *window, int images)
 {
-    return (fsl_extent){a->images, a->window.out_height * a->window.out_width, a->window.out_channels};
+    return bytes_of(operand, fsl_window_output(window, images));
+}
+
+/* Of the parts that are present. */
+static size_t bytes_of_parts(const fsl_concatenation_args *a)
+{
+    fsl_extent first = a->extent, second = a->extent;
+    first.channels = a->first_channels;
+    second.channels -= a->first_channels;
+    return bytes_of(a->first, first) + bytes_of(a->second, second);
 }
 
 /* The features, the prototypes, the distances and the logits. */
@@ -64,7 +73,7 @@ TALLY(transpose, bytes_of(a->in, a->extent) + bytes_of(a->out, a->extent))
 TALLY(normalize,
       bytes_of(a->x, a->extent) + bytes_of(a->residual, a->extent) + bytes_of(a->out, a->extent))
 TALLY(activation_grad,
-      bytes_of(a->grad, a->extent) + bytes_of(a->other_grad, a->extent) + bytes_of(a->y, a->extent) +
+      bytes_of(a->grad, a->extent) + bytes_of(a->other_grad, a->extent) + bytes_of(a->at, a->extent) +
       bytes_of(a->out, a->extent))
 TALLY(add_moments, bytes_of(a->x, a->extent))
 TALLY(finish_moments, 0)
@@ -72,11 +81,21 @@ TALLY(add_norm_sums, bytes_of(a->grad, a->extent) + bytes_of(a->x, a->extent))
 TALLY(finish_norm_sums, 0)
 TALLY(norm_grad,
       bytes_of(a->grad, a->extent) + bytes_of(a->x, a->extent) + bytes_of(a->out, a->extent))
-TALLY(max_pool, bytes_of(a->x, pool_input(a)) + bytes_of(a->out, pool_output(a)))
+TALLY(max_pool, input_bytes(a->x, &a->window, a->images) + output_bytes(a->out, &a->window, a->images))
 TALLY(max_pool_grad,
-      bytes_of(a->grad, pool_output(a)) + bytes_of(a->x, pool_input(a)) + bytes_of(a->out, pool_input(a)))
+      output_bytes(a->grad, &a->window, a->images) + input_bytes(a->x, &a->window, a->images) +
+      input_bytes(a->out, &a->window, a->images))
 TALLY(average_pool, bytes_of(a->in, a->extent) + bytes_of(a->out, one_pixel(a->extent)))
 TALLY(average_pool_grad, bytes_of(a->in, one_pixel(a->extent)) + bytes_of(a->out, a->extent))
+TALLY(window_average, input_bytes(a->in, &a->window, a->images) + output_bytes(a->out, &a->window, a->images))
+TALLY(window_average_grad,
+      output_bytes(a->in, &a->window, a->images) + input_bytes(a->out, &a->window, a->images))
+TALLY(gate,
+      bytes_of(a->x, a->extent) + bytes_of(a->gates, one_pixel(a->extent)) + bytes_of(a->out, a->extent))
+TALLY(gate_grad,
+      bytes_of(a->x, a->extent) + bytes_of(a->grad, a->extent) + bytes_of(a->out, one_pixel(a->extent)))
+TALLY(concatenate, 2 * bytes_of_parts(a))
+TALLY(split, 2 * bytes_of_parts(a))
 TALLY(layer_norm, bytes_of(a->x, a->extent) + bytes_of(a->out, a->extent))
 TALLY(layer_norm_grad,
       bytes_of(a->x, a->extent) + bytes_of(a->grad, a->extent) + bytes_of(a->other_grad, a->extent) +

@@ -2,6 +2,7 @@
 #ifndef FSL_GRAPH_NODE_H
 #define FSL_GRAPH_NODE_H
 
+#include "base/activation.h"
 #include "graph/graph.h"
 
 typedef enum {
@@ -20,7 +21,7 @@ typedef struct {
     int layer;                   /* that it belongs to; the last of those that are fused in it */
     int owner;                   /* the first of those, whose parameters it has */
     int norm;                    /* the BatchNorm layer that it applies or differentiates, or FSL_NONE */
-    bool activates;              /* it applies a ReLU, or for a BatchNorm gradient that ReLU's mask */
+    fsl_activation activation;   /* that it applies, or in a gradient differentiates */
     float slope;
     bool backward;
     fsl_shape shape;         /* of a value, or of what a reduction takes from each image */

@@ -57,8 +57,8 @@ fsl_window fsl_layer_window(const fsl_graph *graph, int layer)
 {
     const fsl_layer *own = &graph->layers[layer];
     fsl_shape in = graph->layers[own->inputs[0]].shape, out = own->shape;
-    return (fsl_window){in.height,    in.width,    in.channels, out.height,  out.width,
-                        out.channels, own->kernel, own->stride, own->padding};
+    return (fsl_window){in.height,    in.width,    in.channels, out.height,   out.width,
+                        out.channels, own->kernel, own->stride, own->padding, 1};
 }
 
 fsl_conv_direction fsl_node_direction(const fsl_node *node)

@@ -108,8 +108,9 @@ static bool run_activation_grad(const fsl_node_call *c)
     fsl_activation_grad_args args = {.extent = own_extent(c),
                                      .out = fsl_output_operand(c),
                                      .grad = fsl_input_operand(c, 0),
-                                     .y = fsl_input_operand(c, 1),
+                                     .at = fsl_input_operand(c, 1),
                                      .other_grad = fsl_input_operand(c, 2),
+                                     .activation = c->node->activation,
                                      .slope = c->node->slope};
     return FSL_CALL_KERNEL(c, activation_grad, &args);
 }
@@ -121,7 +122,7 @@ static fsl_norm_grad_args norm_grad_args(const fsl_node_call *c)
                                 .grad = fsl_input_operand(c, 0),
                                 .x = fsl_input_operand(c, 1),
                                 .coefficients = fsl_arena_coefficients(c->arena, c->node->norm),
-                                .masked = c->node->activates,
+                                .activation = c->node->activation,
                                 .slope = c->node->slope,
                                 .sums = accumulator(c)};
 }
@@ -162,7 +163,7 @@ static bool run_max_pool_grad(const fsl_node_call *c)
     fsl_pool_args args = pool_args(c, fsl_input_operand(c, 1));
     args.grad = fsl_input_operand(c, 0);
     args.coefficients = fsl_arena_coefficients(c->arena, c->node->norm);
-    args.masked = c->node->activates;
+    args.activation = c->node->activation;
     args.slope = c->node->slope;
     return FSL_CALL_KERNEL(c, max_pool_grad, &args);
 }

@@ -51,7 +51,7 @@ fsl_channel_map fsl_node_map(const fsl_node_call *c, int node)
 {
     if (node == FSL_NONE) return (fsl_channel_map){0};
     const fsl_node *own = fsl_node_at(c, node);
-    fsl_channel_map map = {.activates = own->activates, .slope = own->slope};
+    fsl_channel_map map = {.activation = own->activation, .slope = own->slope};
     if (own->norm != FSL_NONE) {
         size_t channels = (size_t)own->shape.channels;
         map.scale = fsl_arena_coefficients(c->arena, own->norm) + FSL_NORM_SCALE * channels;

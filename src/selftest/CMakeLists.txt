@@ -1,4 +1,5 @@
 add_library(fsl_selftest STATIC
+  branch_cases.c
   check.c
   compare.c
   conv_cases.c

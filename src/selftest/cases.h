@@ -21,7 +21,7 @@ typedef struct {
 } fsl_check;
 
 /* Each ends with a zeroed row. The last of a check's `shapes` is the largest of them. */
-extern const fsl_check fsl_layer_checks[], fsl_norm_checks[], fsl_token_checks[];
+extern const fsl_check fsl_layer_checks[], fsl_norm_checks[], fsl_token_checks[], fsl_branch_checks[];
 extern const fsl_check
     fsl_attention_checks[];               /* whose products may round their operands, as convolutions do */
 extern const fsl_check fsl_head_checks[]; /* of kernels that see only float32 */
@@ -46,11 +46,20 @@ static inline int64_t fsl_image_elements(fsl_extent extent)
     return (int64_t)extent.pixels * extent.channels;
 }
 
+/* Takes turns among the activations. */
+static inline fsl_activation fsl_case_activation(int turn)
+{
+    static const fsl_activation all[] = {FSL_SILU, FSL_HARDSWISH, FSL_RELU, FSL_SIGMOID, FSL_HARD_SIGMOID};
+    return all[turn % (int)FSL_COUNT(all)];
+}
+
+enum { FSL_CASE_ACTIVATIONS = 5 };
+
 /* Has x stored as the back end would have an input image, which this convolution may read `alone`. */
 static inline void fsl_case_store_as_image(fsl_conv_problem *problem, const fsl_costs *costs, bool alone)
 {
     int multiple = costs->input_channel_multiple;
-    if (!multiple || problem->precision == FSL_FLOAT32) return;
+    if (!multiple || problem->precision == FSL_FLOAT32 || problem->window.groups > 1) return;
     const fsl_window *w = &problem->window;
     if (alone && w->stride > 1 && w->stride <= w->kernel) problem->block = w->stride;
     int channels = fsl_conv_stored_window(problem).in_channels;

@@ -193,7 +193,7 @@ bool fsl_check_backend(fsl_check_summary *out, fsl_backend *be, const fsl_check_
                     {.be = be, .err = err, .precision = precision},
                     {.be = reference, .err = err, .precision = precision}};
     bool ok = run_checks(&self, fsl_layer_checks) && run_checks(&self, fsl_norm_checks) &&
-              run_checks(&self, fsl_token_checks) &&
+              run_checks(&self, fsl_branch_checks) && run_checks(&self, fsl_token_checks) &&
               run_checks_within(&self, fsl_attention_checks, conv_tolerance) && run_conv_checks(&self) &&
               (precision != FSL_FLOAT32 || run_checks(&self, fsl_head_checks)) &&
               (!fsl_precision_definition(precision)->scales_loss || run_checks(&self, fsl_loss_scale_checks));

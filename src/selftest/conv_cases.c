@@ -3,10 +3,11 @@
 
 enum { FIRST_CHUNK = 2, IMAGES = 3 };
 
-#define CONV(height, width, ins, outs, kernel, stride, padding)                                              \
+#define GROUPED(height, width, ins, outs, kernel, stride, padding, groups)                                   \
     {                                                                                                        \
-        height, width, ins, 0, 0, outs, kernel, stride, padding                                              \
+        height, width, ins, 0, 0, outs, kernel, stride, padding, groups                                      \
     }
+#define CONV(...) GROUPED(__VA_ARGS__, 1)
 
 /* Sides of each remainder by 4, and channels on either side of a vector's and a panel's width. */
 static const fsl_window windows[] = {
@@ -28,9 +29,17 @@ static const fsl_window windows[] = {
     CONV(9, 7, 1, 5, 5, 3, 2),
     CONV(28, 15, 3, 8, 14, 14, 0),
     CONV(9, 12, 3, 6, 4, 4, 0),
+    GROUPED(9, 16, 24, 24, 3, 1, 1, 24),
+    GROUPED(11, 8, 19, 19, 5, 2, 2, 19),
+    GROUPED(2, 3, 16, 16, 7, 1, 3, 16),
+    GROUPED(23, 75, 3, 3, 3, 2, 1, 3),
+    GROUPED(7, 9, 5, 10, 2, 3, 0, 5),
+    GROUPED(6, 5, 32, 32, 3, 2, 1, 8),
+    GROUPED(4, 3, 6, 34, 1, 1, 0, 2),
     CONV(5, 3, 70, 66, 3, 2, 1),
     CONV(6, 5, 67, 70, 3, 1, 1),
-    /* The large ones: layers of ResNet-18 and ResNet-50, and DINOv2's patch embedding. */
+    /* The large ones: layers of ResNet-18 and ResNet-50, DINOv2's patch embedding, and layers of
+     * EfficientNet, ConvNeXt and ResNeXt. */
     CONV(56, 56, 64, 64, 3, 1, 1),
     CONV(7, 7, 512, 512, 3, 1, 1),
     CONV(224, 224, 3, 64, 7, 2, 3),
@@ -38,15 +47,19 @@ static const fsl_window windows[] = {
     CONV(56, 56, 64, 128, 1, 2, 0),
     CONV(14, 14, 1024, 256, 1, 1, 0),
     CONV(224, 224, 3, 384, 14, 14, 0),
+    GROUPED(56, 56, 144, 144, 5, 2, 2, 144),
+    GROUPED(14, 14, 384, 384, 7, 1, 3, 384),
+    GROUPED(28, 28, 256, 256, 3, 1, 1, 32),
 };
 
-enum { LARGE_SHAPES = 7, SHAPES = FSL_COUNT(windows) - LARGE_SHAPES };
+enum { LARGE_SHAPES = 10, SHAPES = FSL_COUNT(windows) - LARGE_SHAPES };
 
 typedef struct {
     fsl_trial *trial;
     fsl_conv_args args; /* for all the images */
     fsl_extent x_extent, y_extent;
-    bool fuses; /* the tested back end does, and this form tries it */
+    bool fuses;                /* the tested back end does, and this form tries it */
+    fsl_activation activation; /* of the maps that it is given */
     float *plain;
     size_t packed_bytes;
 } conv_play;
@@ -65,15 +78,18 @@ static conv_play set_up(fsl_trial *trial, const fsl_case *a_case, int chunk)
     const fsl_window *w = &a_case->problem->window;
     const fsl_window stored = fsl_conv_stored_window(a_case->problem);
     bool is_plain = !a_case->problem->zero_channels && !a_case->problem->block;
-    fsl_trial_label(trial, "%d x %d x %d to %d channels, kernel %d, stride %d, padding %d, form %d",
+    fsl_trial_label(trial,
+                    "%d x %d x %d to %d channels, kernel %d, stride %d, padding %d, groups %d, form %d",
                     w->in_height, w->in_width, w->in_channels, w->out_channels, w->kernel, w->stride,
-                    w->padding, a_case->form);
+                    w->padding, w->groups, a_case->form);
     conv_play play = {.trial = trial,
                       .args.problem = *a_case->problem,
                       .x_extent = {IMAGES, stored.in_height * stored.in_width, stored.in_channels},
                       .y_extent = {IMAGES, w->out_height * w->out_width, w->out_channels},
                       .fuses = a_case->form > 0 && is_plain &&
                                cost_of(trial, a_case->tested, *a_case->problem, 1).fuses};
+    bool takes_curves = play.fuses && cost_of(trial, a_case->tested, *a_case->problem, 1).fuses_curves;
+    play.activation = takes_curves ? fsl_case_activation(a_case->shape + a_case->form) : FSL_RELU;
     fsl_costs *costs = &trial->be->costs;
     if (costs != a_case->tested) play.args.problem.algorithm = 0;
     const int call_sizes[] = {1, chunk};
@@ -165,9 +181,10 @@ static fsl_images output(fsl_trial *trial, const char *name, fsl_extent extent)
     return fsl_trial_output(trial, name, IMAGES, fsl_image_elements(extent));
 }
 
-static fsl_channel_map random_map(fsl_trial *trial, int channels, float slope)
+static fsl_channel_map random_map(const conv_play *play, int channels, float slope)
 {
-    fsl_channel_map map = {.activates = true, .slope = slope};
+    fsl_trial *trial = play->trial;
+    fsl_channel_map map = {.activation = play->activation, .slope = slope};
     map.scale = fsl_trial_float_input(trial, "scale", 1, channels, FSL_POSITIVE).data;
     map.shift = fsl_trial_float_input(trial, "shift", 1, channels, FSL_SIGNED).data;
     return map;
@@ -212,9 +229,9 @@ static void play_forward(fsl_trial *trial, const void *spec)
     args->x = x_input(&play, IMAGES, FSL_SIGNED);
     args->y = output(trial, "y", play.y_extent);
     if (play.fuses)
-        args->x_map = random_map(trial, play.x_extent.channels, a_case->form == TRAINING ? 0 : 0.1F);
+        args->x_map = random_map(&play, play.x_extent.channels, a_case->form == TRAINING ? 0 : 0.1F);
     if (play.fuses && a_case->form == EVALUATING) {
-        args->y_map = random_map(trial, play.y_extent.channels, 0.1F);
+        args->y_map = random_map(&play, play.y_extent.channels, 0.1F);
         args->residual = input(trial, "residual", play.y_extent);
     }
     /* Over a handful of values, the deviation would magnify the convolution's own rounding. */
@@ -239,7 +256,7 @@ static void play_weight_grad(fsl_trial *trial, const void *spec)
     conv_play play = set_up(trial, spec, FIRST_CHUNK);
     play.args.x = x_input(&play, IMAGES, FSL_SIGNED);
     play.args.y = input(trial, "dy", play.y_extent);
-    if (play.fuses) play.args.x_map = random_map(trial, play.x_extent.channels, 0.1F);
+    if (play.fuses) play.args.x_map = random_map(&play, play.x_extent.channels, 0.1F);
     run_chunks(&play, &play.args, FIRST_CHUNK);
     prepare_or_finish(&play);
 }
@@ -247,6 +264,7 @@ static void play_weight_grad(fsl_trial *trial, const void *spec)
 static const fsl_window summed_windows[] = {
     CONV(2, 3, 8, 8, 1, 1, 0),
     CONV(4, 3, 3, 8, 3, 2, 1),
+    GROUPED(3, 4, 8, 8, 3, 1, 1, 8),
     CONV(6, 5, 16, 24, 3, 1, 1),
     /* The large ones. */
     CONV(14, 14, 64, 64, 3, 1, 1),

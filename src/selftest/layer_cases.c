@@ -163,8 +163,9 @@ static void play_normalize(fsl_trial *trial, const void *spec)
 {
     const fsl_case *a_case = spec;
     normalize_form form = normalize_forms[a_case->form];
-    fsl_normalize_args args = {.extent = fsl_case_extent(trial, a_case),
-                               .map = {.activates = form.activates, .slope = form.slope}};
+    fsl_normalize_args args = {
+        .extent = fsl_case_extent(trial, a_case),
+        .map = {.activation = form.activates ? FSL_RELU : FSL_IDENTITY, .slope = form.slope}};
     args.x = input(trial, "x", args.extent);
     if (form.residual) args.residual = input(trial, "residual", args.extent);
     if (form.residual_is_x) args.residual = args.x;
@@ -183,18 +184,56 @@ static void play_activation_grad(fsl_trial *trial, const void *spec)
     const fsl_case *a_case = spec;
     int place = a_case->form % 4;
     fsl_activation_grad_args args = {.extent = fsl_case_extent(trial, a_case),
+                                     .activation = FSL_RELU,
                                      .slope = a_case->form % 3 ? 0 : 0.1F};
     args.grad = input(trial, "grad", args.extent);
     if (a_case->form < 4) args.other_grad = input(trial, "other_grad", args.extent);
-    args.y = fsl_trial_input(trial, "y", args.extent.images, fsl_image_elements(args.extent),
-                             FSL_WHOLE_BETWEEN(-1, 3));
-    args.out = place_output(trial, args.extent, place, (fsl_images[]){args.grad, args.y, args.other_grad});
+    args.at = fsl_trial_input(trial, "y", args.extent.images, fsl_image_elements(args.extent),
+                              FSL_WHOLE_BETWEEN(-1, 3));
+    args.out = place_output(trial, args.extent, place, (fsl_images[]){args.grad, args.at, args.other_grad});
+    FSL_TRIAL_CALL(trial, activation_grad, &args);
+}
+
+/* From far below the curves' bends to far above them, and right on those of the hard ones. */
+static fsl_images curve_input(fsl_trial *trial, fsl_extent extent)
+{
+    static const float marks[] = {-3, 3, -100, 0};
+    fsl_images x = fsl_trial_input(trial, "x", extent.images, fsl_image_elements(extent), FSL_BETWEEN(-6, 6));
+    for (int i = 0; fsl_image_elements(extent) > 8 && i < (int)FSL_COUNT(marks); i++)
+        fsl_trial_poke(trial, x.data, i + 1, 1, marks[i]);
+    if (fsl_image_elements(extent) == 1) fsl_trial_poke(trial, x.data, 0, 1, 0.5F);
+    return x;
+}
+
+static void play_curve(fsl_trial *trial, const void *spec)
+{
+    const fsl_case *a_case = spec;
+    fsl_normalize_args args = {.extent = fsl_case_extent(trial, a_case),
+                               .map.activation = fsl_case_activation(a_case->form)};
+    args.x = curve_input(trial, args.extent);
+    if (a_case->shape % 2)
+        args.map.scale = fsl_trial_float_input(trial, "scale", 1, args.extent.channels, FSL_SIGNED).data;
+    trial->expects_nan = a_case->shape == 2;
+    if (trial->expects_nan) fsl_trial_poke(trial, args.x.data, 0, 1, NAN);
+    args.out = place_output(trial, args.extent, a_case->shape % 3 ? APART : OVER_FIRST, &args.x);
+    FSL_TRIAL_CALL(trial, normalize, &args);
+}
+
+static void play_curve_grad(fsl_trial *trial, const void *spec)
+{
+    const fsl_case *a_case = spec;
+    fsl_activation_grad_args args = {.extent = fsl_case_extent(trial, a_case),
+                                     .activation = fsl_case_activation(a_case->form)};
+    args.at = curve_input(trial, args.extent);
+    args.grad = input(trial, "grad", args.extent);
+    if (a_case->shape % 2) args.other_grad = input(trial, "other_grad", args.extent);
+    args.out = place_output(trial, args.extent, a_case->shape % 3, (fsl_images[]){args.grad, args.at});
     FSL_TRIAL_CALL(trial, activation_grad, &args);
 }
 
 #define POOL(height, width, channels, kernel, stride, padding)                                               \
     {                                                                                                        \
-        height, width, channels, 0, 0, channels, kernel, stride, padding                                     \
+        height, width, channels, 0, 0, channels, kernel, stride, padding, 1                                  \
     }
 
 static const fsl_window pools[] = {
@@ -247,7 +286,7 @@ static void play_max_pool_grad(fsl_trial *trial, const void *spec)
     if (args.gamma) {
         int64_t count = (int64_t)FSL_NORM_ROWS * w->in_channels;
         args.coefficients = fsl_trial_float_input(trial, "coefficients", 1, count, FSL_SIGNED).data;
-        args.masked = a_case->shape % 3 > 0;
+        args.activation = a_case->shape % 3 ? FSL_RELU : FSL_IDENTITY;
         args.slope = a_case->form == POOL_NORMALIZED ? 0 : 0.1F;
     }
     args.grad = fsl_trial_input(trial, "grad", args.images, pooled_elements(w), FSL_SIGNED);
@@ -263,6 +302,8 @@ const fsl_check fsl_layer_checks[] = {
     {"transpose", play_transpose, FSL_CASE_EXTENTS, UNARY_FORMS, 0, 0},
     {"normalize", play_normalize, FSL_CASE_EXTENTS, FSL_COUNT(normalize_forms), 2e-6, 1},
     {"activation_grad", play_activation_grad, FSL_CASE_EXTENTS, 7, 2e-6, 1},
+    {"curve", play_curve, FSL_CASE_EXTENTS, FSL_CASE_ACTIVATIONS, 2e-6, 0},
+    {"curve_grad", play_curve_grad, FSL_CASE_EXTENTS, FSL_CASE_ACTIVATIONS, 2e-6, 0},
     {"max_pool", play_max_pool, POOL_SHAPES, POOL_NAN + 1, 0, 1},
     {"max_pool_grad", play_max_pool_grad, POOL_SHAPES, POOL_NAN, 2e-6, 1},
     {"average_pool", play_average_pool, FSL_CASE_EXTENTS, UNARY_FORMS, 2e-6, 0},

@@ -69,10 +69,13 @@ static void play_running_moments(fsl_trial *trial, const void *spec)
     fsl_case_finish_moments(trial, NULL, fsl_case_extent(trial, spec));
 }
 
-/* Declares `grad`, `x` and `coefficients` for `images`. The form chooses the mask. */
-static fsl_norm_grad_args norm_grad_args(fsl_trial *trial, fsl_extent extent, int images, int form)
+/* Declares `grad`, `x` and `coefficients` for `images`. The case chooses the activation. */
+static fsl_norm_grad_args norm_grad_args(fsl_trial *trial, fsl_extent extent, int images,
+                                         const fsl_case *a_case)
 {
-    fsl_norm_grad_args args = {.extent = extent, .masked = form % 3 > 0, .slope = form % 3 == 1 ? 0 : 0.1F};
+    int form = a_case->form;
+    fsl_norm_grad_args args = {.extent = extent, .slope = form % 2 ? 0 : 0.1F};
+    if (form % 3) args.activation = form % 3 == 1 ? FSL_RELU : fsl_case_activation(a_case->shape + form / 3);
     args.grad = fsl_trial_input(trial, "grad", images, fsl_image_elements(extent), FSL_BETWEEN(-1, 2));
     args.x = fsl_trial_input(trial, "x", images, fsl_image_elements(extent), FSL_BETWEEN(-2, 3));
     args.coefficients =
@@ -88,7 +91,7 @@ static void play_norm_sums(fsl_trial *trial, const void *spec)
     const fsl_case *a_case = spec;
     fsl_extent extent = fsl_case_extent(trial, a_case);
     int images = extent.images + MORE_IMAGES;
-    fsl_norm_grad_args args = norm_grad_args(trial, extent, images, a_case->form);
+    fsl_norm_grad_args args = norm_grad_args(trial, extent, images, a_case);
     args.sums = fsl_trial_sums(trial, extent.channels);
     fsl_finish_norm_sums_args finish = {
         .channels = extent.channels, .count = (int64_t)images * extent.pixels, .sums = args.sums};
@@ -115,7 +118,7 @@ static void play_norm_grad(fsl_trial *trial, const void *spec)
 {
     const fsl_case *a_case = spec;
     fsl_extent extent = fsl_case_extent(trial, a_case);
-    fsl_norm_grad_args args = norm_grad_args(trial, extent, extent.images, a_case->form);
+    fsl_norm_grad_args args = norm_grad_args(trial, extent, extent.images, a_case);
     int place = a_case->form / 3;
     args.out = place == 0 ? fsl_trial_output(trial, "out", extent.images, fsl_image_elements(extent))
                           : fsl_trial_overwritten(trial, place == 1 ? args.grad : args.x);

@@ -89,7 +89,7 @@ TEST(pairs_are_offered_only_with_the_instruction)
         fsl_backend *be;
         REQUIRE_OK(fsl_cpu_open_isa(&be, 1, isa, &err));
         bool offered = false;
-        fsl_conv_problem problem = {{4, 4, 64, 4, 4, 64, 1, 1, 0}, .images = 1, .precision = FSL_BFLOAT16};
+        fsl_conv_problem problem = {{4, 4, 64, 4, 4, 64, 1, 1, 0, 1}, .images = 1, .precision = FSL_BFLOAT16};
         for (; problem.algorithm < be->costs.conv_algorithms; problem.algorithm++) {
             fsl_conv_cost cost;
             REQUIRE_OK(be->costs.conv(&be->costs, &cost, &problem, &err));

@@ -10,11 +10,11 @@
 #include "testing.h"
 
 static const fsl_conv_problem layers[] = {
-    {{38, 35, 3, 19, 18, 64, 7, 2, 3}, .images = 3},   {{26, 23, 64, 26, 23, 80, 3, 1, 1}, .images = 4},
-    {{21, 18, 80, 11, 9, 144, 3, 2, 1}, .images = 9},  {{2, 2, 272, 2, 2, 192, 3, 1, 1}, .images = 70},
-    {{9, 10, 288, 5, 5, 96, 1, 2, 0}, .images = 12},   {{7, 9, 144, 7, 9, 600, 1, 1, 0}, .images = 5},
-    {{11, 10, 37, 11, 10, 150, 3, 1, 1}, .images = 3}, {{7, 105, 5, 5, 103, 20, 5, 1, 1}, .images = 2},
-    {{1, 101, 530, 1, 101, 72, 1, 1, 0}, .images = 2}, {{28, 42, 3, 2, 3, 70, 14, 14, 0}, .images = 3},
+    {{38, 35, 3, 19, 18, 64, 7, 2, 3, 1}, .images = 3},   {{26, 23, 64, 26, 23, 80, 3, 1, 1, 1}, .images = 4},
+    {{21, 18, 80, 11, 9, 144, 3, 2, 1, 1}, .images = 9},  {{2, 2, 272, 2, 2, 192, 3, 1, 1, 1}, .images = 70},
+    {{9, 10, 288, 5, 5, 96, 1, 2, 0, 1}, .images = 12},   {{7, 9, 144, 7, 9, 600, 1, 1, 0, 1}, .images = 5},
+    {{11, 10, 37, 11, 10, 150, 3, 1, 1, 1}, .images = 3}, {{7, 105, 5, 5, 103, 20, 5, 1, 1, 1}, .images = 2},
+    {{1, 101, 530, 1, 101, 72, 1, 1, 0, 1}, .images = 2}, {{28, 42, 3, 2, 3, 70, 14, 14, 0, 1}, .images = 3},
 };
 
 /* Uses the real instruction where there is one. */
@@ -184,7 +184,7 @@ static float dot_on_the_stand_in(const float a[TERMS], const float b[TERMS])
         fsl_precision_store(FSL_BFLOAT16, dy, i, b[i]);
     }
     float sum = NAN;
-    fsl_conv_args args = {{{1, TERMS, 1, 1, TERMS, 1, 1, 1, 0},
+    fsl_conv_args args = {{{1, TERMS, 1, 1, TERMS, 1, 1, 1, 0, 1},
                            FSL_CONV_WEIGHT_GRAD,
                            be->costs.conv_algorithms - 1,
                            .images = 1,

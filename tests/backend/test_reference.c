@@ -62,7 +62,7 @@ static void require_gradient(const char *name, void (*forward)(void), float *val
 
 enum { IMAGES = 2, HEIGHT = 5, WIDTH = 6, CHANNELS = 3, PIXELS = HEIGHT * WIDTH, IMAGE = PIXELS * CHANNELS };
 static const fsl_extent extent = {IMAGES, PIXELS, CHANNELS};
-static const fsl_window window = {HEIGHT, WIDTH, CHANNELS, 3, 3, CHANNELS, 3, 2, 1};
+static const fsl_window window = {HEIGHT, WIDTH, CHANNELS, 3, 3, CHANNELS, 3, 2, 1, 1};
 
 static fsl_images images(float *data)
 {
@@ -99,14 +99,20 @@ static void normalize(void)
     CALL(finish_moments, fsl_finish_moments_args, CHANNELS, (int64_t)IMAGES * PIXELS, sums, t.parameters,
          t.parameters + CHANNELS, running[0], running[1], coefficients[0], 1e-5F, 0.1F);
     CALL(normalize, fsl_normalize_args, extent, images(t.out), images(t.in),
-         .map = {coefficients[FSL_NORM_SCALE], coefficients[FSL_NORM_SHIFT], true, leak});
+         .map = {coefficients[FSL_NORM_SCALE], coefficients[FSL_NORM_SHIFT], FSL_RELU, leak});
 }
 
 static void require_norm_gradients(float *grad, bool masked)
 {
     double sums[64] = {0};
-    fsl_norm_grad_args args = {
-        extent, images(t.in_grad), images(grad), images(t.in), coefficients[0], masked, leak, sums};
+    fsl_norm_grad_args args = {extent,
+                               images(t.in_grad),
+                               images(grad),
+                               images(t.in),
+                               coefficients[0],
+                               masked ? FSL_RELU : FSL_IDENTITY,
+                               leak,
+                               sums};
     REQUIRE_OK(be->kernels->add_norm_sums(be, &args, &err));
     CALL(finish_norm_sums, fsl_finish_norm_sums_args, CHANNELS, (int64_t)IMAGES * PIXELS, sums,
          coefficients[0], t.parameter_grad, t.parameter_grad + CHANNELS);
@@ -135,7 +141,7 @@ TEST(batch_norm_after_the_activations_gradient)
     set_up_norm();
     float grad[MOST];
     CALL(activation_grad, fsl_activation_grad_args, extent, images(grad), images(t.out_grad),
-         .y = images(t.out), .slope = leak);
+         .at = images(t.out), .activation = FSL_RELU, .slope = leak);
     require_norm_gradients(grad, false);
 }
 
@@ -221,7 +227,7 @@ TEST(overlapping_windows_are_summed_before_they_are_rounded)
         fsl_precision_store(FSL_BFLOAT16, x, i, xs[i]);
         fsl_precision_store(FSL_BFLOAT16, grad, i, grads[i]);
     }
-    CALL(max_pool_grad, fsl_pool_args, {1, 3, 1, 1, 3, 1, 3, 1, 1}, 1, {out, 3, FSL_BFLOAT16},
+    CALL(max_pool_grad, fsl_pool_args, {1, 3, 1, 1, 3, 1, 3, 1, 1, 1}, 1, {out, 3, FSL_BFLOAT16},
          {x, 3, FSL_BFLOAT16}, .grad = {grad, 3, FSL_BFLOAT16});
     float won = fsl_precision_load(FSL_BFLOAT16, out, 1);
     REQUIRE(won == 258 && out[0] == 0 && out[2] == 0, "the winner got %g", won);

@@ -226,7 +226,7 @@ static bool print_heading(benchmark *bench, const char *name, int images)
 {
     printf("\n%s, %d images a call; %s; peak %.0f GFLOP/s\n%-32s", name, images, bench->be->description,
            1e-9 * bench->peak, bench->model ? "ms: run, model, pack, model" : "GFLOP/s");
-    fsl_conv_problem any = {{4, 4, 1, 4, 4, 1, 3, 1, 1}, .images = 1, .precision = FSL_BFLOAT16};
+    fsl_conv_problem any = {{4, 4, 1, 4, 4, 1, 3, 1, 1, 1}, .images = 1, .precision = FSL_BFLOAT16};
     for (; any.algorithm < bench->be->costs.conv_algorithms; any.algorithm++) {
         fsl_conv_cost cost;
         if (!bench->be->costs.conv(&bench->be->costs, &cost, &any, &bench->err)) return false;
@@ -240,7 +240,8 @@ static fsl_window window_of(const layer *l, bool transformer)
 {
     int side = FSL_CEIL_DIV(l->side, l->stride);
     fsl_window w = {
-        l->side, l->side, l->ins, side, side, l->outs, l->kernel, l->stride, transformer ? 0 : l->kernel / 2};
+        l->side, l->side, l->ins, side, side, l->outs, l->kernel, l->stride, transformer ? 0 : l->kernel / 2,
+        1};
     if (transformer && l->kernel == 1) w.in_height = w.out_height = 1;
     return w;
 }

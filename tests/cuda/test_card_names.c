@@ -59,7 +59,7 @@ TEST(every_card_that_the_refusal_lists_can_be_planned_for)
 {
     static const char lead_in[] = "The known cards are ";
     const fsl_conv_problem problem = {
-        {14, 14, 64, 14, 14, 64, 3, 1, 1}, .images = 8, .precision = FSL_FLOAT16};
+        {14, 14, 64, 14, 14, 64, 3, 1, 1, 1}, .images = 8, .precision = FSL_FLOAT16};
     fsl_error err;
     fsl_backend *be;
     REQUIRE_ERROR(open_card(&be, "none", &err), FSL_BAD_INPUT, "rtx5090");

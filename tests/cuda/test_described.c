@@ -10,10 +10,10 @@ static const char *const cards[] = {"t4", "rtx3060", "a100", "h100"};
 
 /* ResNet-18's stem, its first and last stages, and a shortcut. */
 static const fsl_window windows[] = {
-    {224, 224, 3, 112, 112, 64, 7, 2, 3},
-    {56, 56, 64, 56, 56, 64, 3, 1, 1},
-    {7, 7, 512, 7, 7, 512, 3, 1, 1},
-    {28, 28, 128, 14, 14, 256, 1, 2, 0},
+    {224, 224, 3, 112, 112, 64, 7, 2, 3, 1},
+    {56, 56, 64, 56, 56, 64, 3, 1, 1, 1},
+    {7, 7, 512, 7, 7, 512, 3, 1, 1, 1},
+    {28, 28, 128, 14, 14, 256, 1, 2, 0, 1},
 };
 
 static bool open_card(fsl_backend **out, const char *card, bool tf32, fsl_error *err)
@@ -110,8 +110,8 @@ TEST(blocks_make_a_strided_first_layer_faster)
         fsl_window window;
         int zero_channels; /* in blocks */
     } layers[] = {{windows[0], 4},
-                  {{224, 224, 3, 16, 16, 384, 14, 14, 0}, 4},
-                  {{224, 224, 3, 14, 14, 384, 16, 16, 0}, 0}};
+                  {{224, 224, 3, 16, 16, 384, 14, 14, 0, 1}, 4},
+                  {{224, 224, 3, 14, 14, 384, 16, 16, 0, 1}, 0}};
     fsl_error err;
     for (size_t card = 0; card < FSL_COUNT(cards); card++) {
         fsl_backend *be;
@@ -127,6 +127,41 @@ TEST(blocks_make_a_strided_first_layer_faster)
                     "%s, case %zu: %g s in blocks, and %g s without", be->name, i, blocked.seconds,
                     padded.seconds);
         }
+        fsl_backend_close(be);
+    }
+}
+
+static void require_modest_workspaces(fsl_backend *be, fsl_conv_problem problem)
+{
+    const fsl_window *w = &problem.window;
+    size_t input =
+        fsl_precision_bytes(problem.precision) * problem.images * w->in_height * w->in_width * w->in_channels;
+    for (; problem.algorithm < be->costs.conv_algorithms; problem.algorithm++) {
+        fsl_conv_cost cost = cost_of(be, problem);
+        REQUIRE(cost.supported && cost.workspace_bytes <= input,
+                "%s, %s, %d images of %d channels, direction %d: %s takes %zu bytes for an input of %zu",
+                be->name, fsl_precision_name(problem.precision), problem.images, w->in_channels,
+                problem.direction, cost.name, cost.workspace_bytes, input);
+    }
+}
+
+TEST(no_depthwise_convolution_takes_more_workspace_than_its_input)
+{
+    static const fsl_window layers[] = {
+        {112, 112, 32, 112, 112, 32, 3, 1, 1, 32}, {112, 112, 96, 56, 56, 96, 3, 2, 1, 96},
+        {56, 56, 144, 28, 28, 144, 5, 2, 2, 144},  {7, 7, 1152, 7, 7, 1152, 5, 1, 2, 1152},
+        {56, 56, 96, 56, 56, 96, 7, 1, 3, 96},     {7, 7, 768, 7, 7, 768, 7, 1, 3, 768},
+    };
+    fsl_error err;
+    for (int card = 0; card < 2; card++) {
+        fsl_backend *be;
+        REQUIRE_OK(open_card(&be, card ? "h100" : "t4", true, &err));
+        for (size_t i = 0; i < 2 * FSL_COUNT(layers); i++)
+            for (int direction = FSL_CONV_FORWARD; direction <= FSL_CONV_WEIGHT_GRAD; direction++)
+                for (int images = 1; images <= 32; images *= 32)
+                    require_modest_workspaces(
+                        be, (fsl_conv_problem){layers[i / 2], direction, .images = images,
+                                               .precision = i % 2 ? be->auto_precision : FSL_FLOAT32});
         fsl_backend_close(be);
     }
 }
@@ -153,7 +188,7 @@ TEST(an_engine_keeps_its_rank_when_better_ones_are_ruled_out)
 TEST(tensor_cores_are_preferred_where_they_are_allowed)
 {
     const fsl_conv_problem shortcut = {
-        {56, 56, 64, 28, 28, 128, 1, 2, 0}, FSL_CONV_WEIGHT_GRAD, .images = 256};
+        {56, 56, 64, 28, 28, 128, 1, 2, 0, 1}, FSL_CONV_WEIGHT_GRAD, .images = 256};
     for (int tf32 = 0; tf32 < 2; tf32++) {
         fsl_error err;
         fsl_backend *be;
@@ -182,9 +217,9 @@ TEST(an_image_takes_no_longer_in_a_huge_call)
         fsl_window window;
         int below, above;
     } layers[] = {
-        {{115, 115, 16, 112, 112, 64, 4, 1, 0}, 2674, 2675},
-        {{56, 56, 64, 28, 28, 128, 1, 2, 0}, 10699, 33000},
-        {{16, 16, 64, 16, 16, 64, 1, 1, 0}, 131071, 131072},
+        {{115, 115, 16, 112, 112, 64, 4, 1, 0, 1}, 2674, 2675},
+        {{56, 56, 64, 28, 28, 128, 1, 2, 0, 1}, 10699, 33000},
+        {{16, 16, 64, 16, 16, 64, 1, 1, 0, 1}, 131071, 131072},
     };
     fsl_error err;
     for (int i = 0; i < 4; i++) {
@@ -267,6 +302,7 @@ int main(void)
         cmocka_unit_test(sixteen_bits_reach_the_tensor_cores_of_every_generation),
         cmocka_unit_test(zero_channels_spare_the_stem_a_copy_of_its_images),
         cmocka_unit_test(blocks_make_a_strided_first_layer_faster),
+        cmocka_unit_test(no_depthwise_convolution_takes_more_workspace_than_its_input),
         cmocka_unit_test(an_engine_keeps_its_rank_when_better_ones_are_ruled_out),
         cmocka_unit_test(tensor_cores_are_preferred_where_they_are_allowed),
         cmocka_unit_test(small_calls_are_modelled_as_wasteful),

@@ -95,7 +95,7 @@ TEST(the_measured_peak_is_the_drivers_or_unknown)
 enum { SIDE = 4, CHANNELS = 8, IMAGE_FLOATS = SIDE * SIDE * CHANNELS };
 
 static const fsl_conv_problem pointwise = {
-    .window = {SIDE, SIDE, CHANNELS, SIDE, SIDE, CHANNELS, 1, 1, 0},
+    .window = {SIDE, SIDE, CHANNELS, SIDE, SIDE, CHANNELS, 1, 1, 0, 1},
     .images = 1,
 };
 

@@ -79,9 +79,10 @@ TEST(the_gradient_matches_the_reference_for_any_window)
             int rows = (HEIGHT + 2 * padding - kernel) / stride + 1;
             int columns = (WIDTH + 2 * padding - kernel) / stride + 1;
             int channels = pools[i].channels;
-            compare(gpu, reference,
-                    (fsl_window){HEIGHT, WIDTH, channels, rows, columns, channels, kernel, stride, padding},
-                    precision);
+            compare(
+                gpu, reference,
+                (fsl_window){HEIGHT, WIDTH, channels, rows, columns, channels, kernel, stride, padding, 1},
+                precision);
         }
         close_standin(gpu);
         reference->close(reference);

@@ -28,7 +28,7 @@ static bool multiply(const bench *self, float factor, fsl_error *err)
 {
     const fsl_images value = {self->value, 1, FSL_FLOAT32};
     const fsl_normalize_args args = {
-        {1, 1, 1}, .out = value, .x = value, .map = {.activates = true, .slope = factor}};
+        {1, 1, 1}, .out = value, .x = value, .map = {.activation = FSL_RELU, .slope = factor}};
     return self->be->kernels->normalize(self->be, &args, err);
 }
 

@@ -68,7 +68,7 @@ static bool is_dense(fsl_images images, int height, int width, int channels)
 
 static bool does_nothing(fsl_channel_map map)
 {
-    return !map.scale && !map.shift && !map.activates;
+    return !map.scale && !map.shift && map.activation == FSL_IDENTITY;
 }
 
 static bool conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)

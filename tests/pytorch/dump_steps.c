@@ -114,8 +114,8 @@ static void fetch(dump *d, const fsl_observation *seen, int image)
     for (size_t i = 0; i < count; i++) {
         values[i] = fsl_precision_load(precision, stored, (int64_t)i);
         if (map.scale) values[i] = fmaf(values[i], scale[i % channels], shift[i % channels]);
-        if (map.activates && !(values[i] > 0)) values[i] *= map.slope;
-        if (map.scale || map.activates) values[i] = fsl_precision_round(precision, values[i]);
+        if (map.activation && !(values[i] > 0)) values[i] *= map.slope;
+        if (map.scale || map.activation) values[i] = fsl_precision_round(precision, values[i]);
     }
 }
 

@@ -62,7 +62,7 @@ pkg_check_modules(CARD_JSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 add_library(fsl_cuda MODULE
   algorithms.c card.c card_names.c conv_plan.c convolution.c descriptors.c device.c engines.c known_cards.c
   matmul.c memory.c module.c nvml.c recording.c timing.c
-  attention.cu elementwise.cu features.cu heads.cu optimizer.cu pooling.cu statistics.cu tokens.cu weights.cu)
+  attention.cu branches.cu elementwise.cu features.cu heads.cu optimizer.cu pooling.cu statistics.cu tokens.cu weights.cu)
 
 # NCCL is opened only when processes join, so building needs no more than its header.
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} $ENV{NCCL_ROOT} ${CUDAToolkit_INCLUDE_DIRS}

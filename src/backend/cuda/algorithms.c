@@ -50,6 +50,18 @@ static size_t workspace_limit(const fsl_conv_graph *graph, const fsl_conv_proble
     }
 }
 
+/* A depthwise convolution is bound by memory, so an engine that goes through a workspace larger than the
+ * input cannot be worth it. */
+static size_t most_workspace(const fsl_conv_graph *graph, const fsl_conv_problem *problem)
+{
+    if (!graph->depthwise) return SIZE_MAX;
+    const fsl_window *w = &problem->window;
+    size_t input = fsl_precision_bytes(problem->precision) * problem->images * w->in_height * w->in_width *
+                   w->in_channels;
+    return FSL_MAX(input - FSL_MIN(input, fsl_conv_gradient_bytes(problem)),
+                   least_workspace(graph, SIZE_MAX));
+}
+
 /* Adds what our own kernels do for weights that are not float32. */
 static void add_conversion(fsl_conv_cost *cost, const fsl_card *card, const fsl_conv_problem *problem)
 {
@@ -67,7 +79,7 @@ static void add_conversion(fsl_conv_cost *cost, const fsl_card *card, const fsl_
 static fsl_conv_cost cost_of(const fsl_conv_graph *graph, const fsl_card *card,
                              const fsl_conv_problem *problem, int algorithm)
 {
-    size_t limit = workspace_limit(graph, problem, algorithm);
+    size_t limit = FSL_MIN(workspace_limit(graph, problem, algorithm), most_workspace(graph, problem));
     const fsl_engine *engine = graph->engines;
     while (engine->workspace_bytes > limit)
         engine++;

@@ -21,9 +21,9 @@ static void describe_problem(char *text, size_t size, const fsl_conv_problem *pr
 {
     static const char *const directions[] = {"forward pass", "data gradient", "weight gradient"};
     const fsl_window *w = &problem->window;
-    snprintf(text, size, "the %s of a %dx%d convolution from %d to %d channels, on %d images of %dx%d",
-             directions[problem->direction], w->kernel, w->kernel, w->in_channels, w->out_channels,
-             problem->images, w->in_height, w->in_width);
+    snprintf(text, size, "the %s of a %dx%d %sconvolution from %d to %d channels, on %d images of %dx%d",
+             directions[problem->direction], w->kernel, w->kernel, w->groups > 1 ? "grouped " : "",
+             w->in_channels, w->out_channels, problem->images, w->in_height, w->in_width);
 }
 
 static bool name_problem(const fsl_conv_problem *problem, fsl_error *err)

@@ -1,4 +1,5 @@
 /* Kernels that treat each element alone. */
+#include "backend/cuda/curves.cuh"
 #include "backend/cuda/tiling.cuh"
 
 namespace
@@ -99,7 +100,7 @@ template <int W> KERNEL(four_blocks) convert(fsl_unary_args args, tiling tiles)
                       load_as_floats<W>(args.in.precision, args.in.data, at.offset(args.in, at.pixel)));
 }
 
-template <typename V> KERNEL(four_blocks) normalize(fsl_normalize_args args, tiling tiles)
+template <typename V, bool Curved> KERNEL(four_blocks) normalize(fsl_normalize_args args, tiling tiles)
 {
     constexpr int W = V::width;
     struct operands {
@@ -109,37 +110,38 @@ template <typename V> KERNEL(four_blocks) normalize(fsl_normalize_args args, til
     if (!at.valid()) return;
     floats<W> scale = load_channels<W>(args.map.scale, at.channel, 1);
     floats<W> shift = load_channels<W>(args.map.shift, at.channel, 0);
-    float slope = args.map.activates ? args.map.slope : 1;
+    activation_function<Curved> activation(args.map.activation, args.map.slope);
     auto fetch = [&](const cursor &row) {
         return operands{row.read<V>(args.x), row.read_optional<V>(args.residual)};
     };
     for_each_row<four_blocks>(at, fetch, [&](operands loaded) {
         floats<W> values = widen(loaded.x);
         floats<W> residual = widen(loaded.residual);
-        for (int i = 0; i < W; i++) {
-            float value = fmaf(values[i], scale[i], shift[i]) + residual[i];
-            values[i] = value > 0 ? value : slope * value;
-        }
+        for (int i = 0; i < W; i++)
+            values[i] = activation.at(fmaf(values[i], scale[i], shift[i]) + residual[i]);
         at.write(args.out, narrow<V>(values));
     });
 }
 
-template <typename V> KERNEL(four_blocks) activation_grad(fsl_activation_grad_args args, tiling tiles)
+template <typename V, bool Curved>
+KERNEL(four_blocks)
+activation_grad(fsl_activation_grad_args args, tiling tiles)
 {
     constexpr int W = V::width;
     struct operands {
-        V grad, other_grad, y;
+        V grad, other_grad, input;
     };
+    activation_function<Curved> activation(args.activation, args.slope);
     cursor at(tiles);
     auto fetch = [&](const cursor &row) {
-        return operands{row.read<V>(args.grad), row.read_optional<V>(args.other_grad), row.read<V>(args.y)};
+        return operands{row.read<V>(args.grad), row.read_optional<V>(args.other_grad), row.read<V>(args.at)};
     };
     for_each_row<four_blocks>(at, fetch, [&](operands loaded) {
         floats<W> grad = widen(loaded.grad);
         floats<W> other = widen(loaded.other_grad);
-        floats<W> y = widen(loaded.y);
+        floats<W> input = widen(loaded.input);
         for (int i = 0; i < W; i++)
-            grad[i] = (grad[i] + other[i]) * (y[i] > 0 ? 1 : args.slope);
+            grad[i] = activation.times_derivative(grad[i] + other[i], input[i]);
         at.write(args.out, narrow<V>(grad));
     });
 }
@@ -167,12 +169,14 @@ bool fsl_cuda_copy(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)
 
 bool fsl_cuda_normalize(fsl_backend *be, const fsl_normalize_args *args, fsl_error *err)
 {
-    return launch_per_pixel(be, "normalize", err, EACH_VECTOR_TYPE(normalize), *args, args->extent,
-                            {args->out, args->x, args->residual});
+    return launch_per_pixel(be, "normalize", err,
+                            FOR_ACTIVATION(normalize, fsl_normalize_args, args->map.activation), *args,
+                            args->extent, {args->out, args->x, args->residual});
 }
 
 bool fsl_cuda_activation_grad(fsl_backend *be, const fsl_activation_grad_args *args, fsl_error *err)
 {
-    return launch_per_pixel(be, "activation_grad", err, EACH_VECTOR_TYPE(activation_grad), *args,
-                            args->extent, {args->out, args->grad, args->other_grad, args->y});
+    return launch_per_pixel(be, "activation_grad", err,
+                            FOR_ACTIVATION(activation_grad, fsl_activation_grad_args, args->activation),
+                            *args, args->extent, {args->out, args->grad, args->other_grad, args->at});
 }

@@ -35,7 +35,8 @@ static const cudnnDataType_t data_types[FSL_PRECISION_COUNT] = {
     [FSL_FLOAT16] = CUDNN_DATA_HALF,
 };
 
-/* cuDNN names the dimensions in NCHW order whatever the layout; the strides make it NHWC. */
+/* cuDNN names the dimensions in NCHW order whatever the layout; the strides make it NHWC. It tells the number
+ * of groups from the channels of the weights. */
 static bool make_tensor(fsl_descriptor *out, int64_t uid, cudnnDataType_t type, int64_t count, int64_t height,
                         int64_t width, int64_t channels, fsl_error *err)
 {
@@ -107,14 +108,15 @@ static bool make_graph(fsl_conv_graph *graph, const fsl_cudnn *cudnn, fsl_error 
 bool fsl_conv_graph_build(fsl_conv_graph *graph, const fsl_cudnn *cudnn, const fsl_conv_problem *problem,
                           bool accumulates, fsl_error *err)
 {
-    *graph = (fsl_conv_graph){.precision = problem->precision};
+    *graph =
+        (fsl_conv_graph){.precision = problem->precision, .depthwise = fsl_is_depthwise(&problem->window)};
     const fsl_window window = fsl_conv_stored_window(problem);
     const fsl_window *w = &window;
     cudnnDataType_t type = data_types[problem->precision];
     int images = problem->images;
     return make_tensor(&graph->x, FSL_UID_X, type, images, w->in_height, w->in_width, w->in_channels, err) &&
            make_tensor(&graph->weights, FSL_UID_WEIGHTS, type, w->out_channels, w->kernel, w->kernel,
-                       w->in_channels, err) &&
+                       fsl_filter_channels(w), err) &&
            make_tensor(&graph->y, FSL_UID_Y, type, images, w->out_height, w->out_width, w->out_channels,
                        err) &&
            make_window(&graph->window, w, err) &&
@@ -216,7 +218,7 @@ static bool consider(fsl_conv_graph *graph, const fsl_cudnn *cudnn, fsl_descript
 }
 
 /* cuDNN sometimes lists an old engine without tensor cores first, even for a large layer. Such an engine
- * moves behind those that have them, and is ranked there. */
+ * moves behind those that have them, and is ranked there. A depthwise convolution has no use for them. */
 static void prefer_tensor_cores(fsl_engine *engines, size_t begin, size_t end)
 {
     for (size_t i = begin; i < end; i++)
@@ -248,7 +250,7 @@ static bool read_results(fsl_conv_graph *graph, const fsl_cudnn *cudnn, fsl_desc
                          CUDNN_TYPE_BACKEND_DESCRIPTOR, offered, &count, configs);
     for (int64_t i = 0; ok && i < FSL_MIN(count, offered); i++)
         ok = consider(graph, cudnn, &configs[i], err);
-    prefer_tensor_cores(graph->engines, first_new, graph->count);
+    if (!graph->depthwise) prefer_tensor_cores(graph->engines, first_new, graph->count);
     for (int64_t i = 0; i < offered; i++)
         fsl_descriptor_free(&configs[i]);
     free(configs);

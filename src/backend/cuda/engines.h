@@ -29,12 +29,18 @@ typedef struct {
     fsl_descriptor heuristics[2];
     size_t lists;
     fsl_precision precision;
+    bool depthwise;
     int ranked; /* engines so far, eligible or not */
 
     /* The eligible ones, best first. Those that use tensor cores go ahead of the rest of their list. */
     fsl_engine *engines;
     size_t count, capacity;
 } fsl_conv_graph;
+
+static inline bool fsl_is_depthwise(const fsl_window *window)
+{
+    return window->groups > 1 && fsl_filter_channels(window) == 1;
+}
 
 /* With `accumulates`, the result is added to the output. The graph starts with no engines. The caller
  * releases it, even on failure. */

@@ -1,26 +1,93 @@
-/* Turning images into features and back: global average pooling, and the transpose that flattens. The images
- * may have 16 bits while the features are float32. */
+/* Between images and a value for each of their channels: global average pooling, the gates of
+ * squeeze-and-excite, and the transpose that flattens. The images may have 16 bits while the features are
+ * float32. */
 #include "backend/cuda/tiling.cuh"
 
 namespace
 {
 
-template <int W> KERNEL(four_blocks) average_pool(fsl_unary_args args, tiling tiles)
+/* out[c] = the sum over the pixels of x, times `weights` if there are any, over `divisor`. */
+struct pixel_sum {
+    fsl_extent extent;
+    fsl_images out, x, weights;
+    float divisor;
+};
+
+/* A block takes a few vectors of one image's channels, and its rows of threads share out the pixels. Their
+ * number is fixed, so that a sum's order depends on neither the call's size nor the operands' alignment. */
+constexpr int sum_lanes = 8;
+constexpr int sum_rows = block_threads / sum_lanes;
+
+template <int W> __device__ floats<W> sum_of_own_pixels(const pixel_sum &args, int64_t image, int channel)
 {
-    for (cursor at(tiles); at.valid(); at.advance()) {
-        floats<W> total = {};
-        with_vector_type<W>(args.in.precision, [&](auto type) {
+    floats<W> total = {};
+    with_vector_type<W>(args.x.precision, [&](auto type) {
+        using V = decltype(type);
 #pragma unroll 4
-            for (int pixel = 0; pixel < args.extent.pixels; pixel++) {
-                floats<W> x = widen(load<decltype(type)>(args.in.data, at.offset(args.in, pixel)));
-                for (int i = 0; i < W; i++)
-                    total[i] += x[i];
-            }
-        });
+        for (int pixel = static_cast<int>(threadIdx.x) / sum_lanes; pixel < args.extent.pixels;
+             pixel += sum_rows) {
+            int at = pixel * args.extent.channels + channel;
+            floats<W> x = widen(load<V>(args.x.data, image * args.x.stride + at));
+            floats<W> weights =
+                widen(args.weights.data ? load<V>(args.weights.data, image * args.weights.stride + at) : V{});
+            for (int i = 0; i < W; i++)
+                total[i] = fmaf(x[i], args.weights.data ? weights[i] : 1, total[i]);
+        }
+    });
+    return total;
+}
+
+template <int W> KERNEL(two_blocks) sum_pixels(pixel_sum args, int blocks_across)
+{
+    constexpr int columns = sum_lanes * W;
+    __shared__ float parts[sum_rows * columns];
+    int thread = static_cast<int>(threadIdx.x);
+    for (int64_t index = blockIdx.x; index < static_cast<int64_t>(args.extent.images) * blocks_across;
+         index += gridDim.x) {
+        int64_t image = index / blocks_across;
+        int first = static_cast<int>(index % blocks_across) * columns;
+        int channel = first + thread % sum_lanes * W;
+        floats<W> own =
+            channel < args.extent.channels ? sum_of_own_pixels<W>(args, image, channel) : floats<W>{};
         for (int i = 0; i < W; i++)
-            total[i] /= static_cast<float>(args.extent.pixels);
-        store_rounded(args.out.precision, args.out.data, at.offset(args.out, 0), total);
+            parts[thread * W + i] = own[i];
+        __syncthreads(); /* each thread's part is there */
+        if (thread < columns && first + thread < args.extent.channels) {
+            floats<1> total = {};
+            for (int row = 0; row < sum_rows; row++)
+                total[0] += parts[row * columns + thread];
+            total[0] /= args.divisor;
+            store_rounded(args.out.precision, args.out.data, image * args.out.stride + first + thread, total);
+        }
+        __syncthreads(); /* and has been added */
     }
+}
+
+bool launch_sum(fsl_backend *be, const char *name, fsl_error *err, const pixel_sum &sum)
+{
+    int width = usable_width(mixed_width, sum.extent.channels, {sum.x, sum.weights});
+    int across = FSL_CEIL_DIV(sum.extent.channels, sum_lanes * width);
+    int64_t blocks = FSL_MIN(static_cast<int64_t>(sum.extent.images) * across, full_grid(be, two_blocks));
+    return launch(be, name, err, static_cast<unsigned>(blocks),
+                  width > 1 ? sum_pixels<mixed_width> : sum_pixels<1>, sum, across);
+}
+
+template <typename V> KERNEL(four_blocks) gate(fsl_gate_args args, tiling tiles)
+{
+    struct operands {
+        V x, gates;
+    };
+    cursor at(tiles);
+    auto fetch = [&](const cursor &row) {
+        return operands{row.read<V>(args.x), load<V>(args.gates.data, row.offset(args.gates, 0))};
+    };
+    for_each_row<four_blocks>(at, fetch, [&](operands loaded) {
+        floats<V::width> x = widen(loaded.x);
+        floats<V::width> gates = widen(loaded.gates);
+        for (int i = 0; i < V::width; i++)
+            x[i] *= gates[i];
+        at.write(args.out, narrow<V>(x));
+    });
 }
 
 template <int W> KERNEL(four_blocks) average_pool_grad(fsl_unary_args args, tiling tiles)
@@ -69,8 +136,19 @@ KERNEL(four_blocks) transpose(fsl_unary_args args, int64_t squares)
 
 bool fsl_cuda_average_pool(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)
 {
-    return launch_mixed(be, "average_pool", err, {average_pool<1>, average_pool<mixed_width>}, *args,
-                        {args->extent.images, 1, args->extent.channels});
+    return launch_sum(be, "average_pool", err,
+                      {args->extent, args->out, args->in, {}, static_cast<float>(args->extent.pixels)});
+}
+
+bool fsl_cuda_gate(fsl_backend *be, const fsl_gate_args *args, fsl_error *err)
+{
+    return launch_per_pixel(be, "gate", err, EACH_VECTOR_TYPE(gate), *args, args->extent,
+                            {args->out, args->x, args->gates});
+}
+
+bool fsl_cuda_gate_grad(fsl_backend *be, const fsl_gate_args *args, fsl_error *err)
+{
+    return launch_sum(be, "gate_grad", err, {args->extent, args->out, args->x, args->grad, 1});
 }
 
 bool fsl_cuda_average_pool_grad(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)

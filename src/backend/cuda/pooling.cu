@@ -1,5 +1,6 @@
 /* Max pooling and its gradient. */
 #include "backend/cuda/tiling.cuh"
+#include "backend/cuda/windows.cuh"
 
 namespace
 {
@@ -90,7 +91,7 @@ __device__ V finished(const fsl_pool_args &args, floats<V::width> total, int64_t
     if (!args.coefficients) return narrow<V>(total);
     floats<V::width> grad = widen(narrow<V>(total));
     floats<V::width> x = widen(load<V>(args.x.data, x_offset));
-    float slope = args.masked ? args.slope : 1;
+    float slope = args.activation == FSL_RELU ? args.slope : 1;
     for (int i = 0; i < V::width; i++) {
         auto coefficient = [&](int row) {
             return args.coefficients[row * args.window.in_channels + channel + i];
@@ -102,18 +103,6 @@ __device__ V finished(const fsl_pool_args &args, floats<V::width> total, int64_t
             scale * fmaf(coefficient(FSL_NORM_MEAN) - x[i], tilt, masked - coefficient(FSL_NORM_MEAN_GRAD));
     }
     return narrow<V>(grad);
-}
-
-struct span {
-    int begin, end;
-};
-
-/* The windows along one axis that contain any position from `first` to `last`. */
-__device__ span covering_windows(const fsl_window &window, int first, int last, int window_count)
-{
-    int padded = first + window.padding;
-    return {padded < window.kernel ? 0 : (padded - window.kernel) / window.stride + 1,
-            FSL_MIN((last + window.padding) / window.stride + 1, window_count)};
 }
 
 /* The tap at which a window sees an input pixel. */

@@ -3,6 +3,7 @@
  * An accumulator is double[slots][2][channels]. Each row of blocks adds into a slot of its own, and a
  * finishing kernel adds the slots in a fixed order. So a chunk takes one launch and no atomics, and the bits
  * never depend on the order in which blocks run. */
+#include "backend/cuda/curves.cuh"
 #include "backend/cuda/rows.cuh"
 #include "backend/cuda/tiling.cuh"
 
@@ -198,7 +199,7 @@ template <int W> __device__ floats<W> coefficients(const fsl_norm_grad_args &arg
 }
 
 /* What both backward kernels make of a row: the masked gradient g, and x less its mean. */
-template <typename V> class backward_terms
+template <typename V, bool Curved> class backward_terms
 {
   public:
     static constexpr int W = V::width;
@@ -209,7 +210,7 @@ template <typename V> class backward_terms
 
     __device__ backward_terms(const fsl_norm_grad_args &args, const cursor &at)
         : scale(coefficients<W>(args, at, FSL_NORM_SCALE)), shift(coefficients<W>(args, at, FSL_NORM_SHIFT)),
-          mean(coefficients<W>(args, at, FSL_NORM_MEAN)), slope(args.masked ? args.slope : 1)
+          mean(coefficients<W>(args, at, FSL_NORM_MEAN)), activation(args.activation, args.slope)
     {
     }
 
@@ -223,23 +224,23 @@ template <typename V> class backward_terms
         grad = widen(loaded.grad);
         floats<W> x = widen(loaded.x);
         for (int i = 0; i < W; i++) {
-            grad[i] = fmaf(x[i], scale[i], shift[i]) > 0 ? grad[i] : grad[i] * slope;
+            grad[i] = activation.times_derivative(grad[i], fmaf(x[i], scale[i], shift[i]));
             centred[i] = x[i] - mean[i];
         }
     }
 
   private:
     floats<W> shift, mean;
-    float slope;
+    activation_function<Curved> activation;
 };
 
-template <typename V> KERNEL(two_blocks) add_norm_sums(fsl_norm_grad_args args, tiling tiles)
+template <typename V, bool Curved> KERNEL(two_blocks) add_norm_sums(fsl_norm_grad_args args, tiling tiles)
 {
     constexpr int W = V::width;
     cursor at(tiles);
-    backward_terms<V> terms(args, at);
+    backward_terms<V, Curved> terms(args, at);
     thread_sums<W> own;
-    auto load = [&](const cursor &row) { return backward_terms<V>::load(args, row); };
+    auto load = [&](const cursor &row) { return backward_terms<V, Curved>::load(args, row); };
     while (at.valid()) {
         floats<W> grads = {};
         floats<W> products = {};
@@ -304,17 +305,17 @@ KERNEL(four_blocks) finish_norm_sums(fsl_finish_norm_sums_args args, int slots)
     column[FSL_NORM_MEAN_GRAD_XHAT * args.channels] = static_cast<float>(total.second / count);
 }
 
-template <typename V> KERNEL(two_blocks) norm_grad(fsl_norm_grad_args args, tiling tiles)
+template <typename V, bool Curved> KERNEL(two_blocks) norm_grad(fsl_norm_grad_args args, tiling tiles)
 {
     constexpr int W = V::width;
     cursor at(tiles);
-    backward_terms<V> terms(args, at);
+    backward_terms<V, Curved> terms(args, at);
     floats<W> mean_grad = coefficients<W>(args, at, FSL_NORM_MEAN_GRAD);
     floats<W> inv_std = coefficients<W>(args, at, FSL_NORM_INV_STD);
     floats<W> per_centred = coefficients<W>(args, at, FSL_NORM_MEAN_GRAD_XHAT);
     for (int i = 0; i < W; i++)
         per_centred[i] *= -inv_std[i];
-    auto load = [&](const cursor &row) { return backward_terms<V>::load(args, row); };
+    auto load = [&](const cursor &row) { return backward_terms<V, Curved>::load(args, row); };
     for_each_row<two_blocks>(at, load, [&](auto loaded) {
         terms.take(loaded);
         floats<W> out;
@@ -359,7 +360,8 @@ bool fsl_cuda_finish_moments(fsl_backend *be, const fsl_finish_moments_args *arg
 
 bool fsl_cuda_add_norm_sums(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)
 {
-    return launch_sums(be, "add_norm_sums", err, EACH_VECTOR_TYPE(add_norm_sums), *args,
+    return launch_sums(be, "add_norm_sums", err,
+                       FOR_ACTIVATION(add_norm_sums, fsl_norm_grad_args, args->activation), *args,
                        {args->grad, args->x});
 }
 
@@ -382,6 +384,7 @@ bool fsl_cuda_finish_norm_sums(fsl_backend *be, const fsl_finish_norm_sums_args 
 
 bool fsl_cuda_norm_grad(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)
 {
-    return launch_per_pixel(be, "norm_grad", err, EACH_VECTOR_TYPE(norm_grad), *args, args->extent,
-                            {args->out, args->grad, args->x}, two_blocks);
+    return launch_per_pixel(be, "norm_grad", err,
+                            FOR_ACTIVATION(norm_grad, fsl_norm_grad_args, args->activation), *args,
+                            args->extent, {args->out, args->grad, args->x}, two_blocks);
 }

@@ -78,16 +78,19 @@ static double engine_seconds(const fsl_card *card, const fsl_conv_problem *probl
     double taps = (double)window->kernel * window->kernel;
     double in_pixels = (double)problem->images * window->in_height * window->in_width;
     double out_pixels = (double)problem->images * window->out_height * window->out_width;
-    double padded_channels = (double)fsl_round_up(window->in_channels, CHANNEL_MULTIPLE);
+    int channels = fsl_filter_channels(window);
+    double padded_channels = fsl_is_depthwise(window) && !engine->tensor_cores
+                                 ? 1
+                                 : (double)fsl_round_up(channels, CHANNEL_MULTIPLE);
     double multiply_adds = out_pixels * window->out_channels * taps * padded_channels;
 
     double depths[] = {
         [FSL_CONV_FORWARD] = taps * padded_channels,
-        [FSL_CONV_DATA_GRAD] = taps * window->out_channels,
+        [FSL_CONV_DATA_GRAD] = taps * window->out_channels / FSL_MAX(window->groups, 1),
         [FSL_CONV_WEIGHT_GRAD] = fmin(out_pixels, SPLIT_DEPTH),
     };
     double elements = in_pixels * window->in_channels + out_pixels * window->out_channels +
-                      taps * window->in_channels * window->out_channels;
+                      (double)fsl_conv_weight_count(window);
     double bytes = elements * (double)fsl_precision_bytes(problem->precision);
     const fsl_card_product product = {multiply_adds, depths[problem->direction], bytes, problem->precision,
                                       engine->tensor_cores};

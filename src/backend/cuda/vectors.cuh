@@ -164,6 +164,12 @@ template <int W> __device__ floats<W> load_channels(const float *from, int chann
             {kernel<single<__nv_bfloat16>>, kernel<full_vector<__nv_bfloat16>>},                             \
             {kernel<single<__half>>, kernel<full_vector<__half>>},                                           \
     }
+#define EACH_VECTOR_TYPE_WITH(kernel, more)                                                                  \
+    {                                                                                                        \
+        {kernel<single<float>, more>, kernel<full_vector<float>, more>},                                     \
+            {kernel<single<__nv_bfloat16>, more>, kernel<full_vector<__nv_bfloat16>, more>},                 \
+            {kernel<single<__half>, more>, kernel<full_vector<__half>, more>},                               \
+    }
 static_assert(FSL_FLOAT32 == 0 && FSL_BFLOAT16 == 1 && FSL_FLOAT16 == 2 && FSL_PRECISION_COUNT == 3,
               "the order of EACH_VECTOR_TYPE");
 

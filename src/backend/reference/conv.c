@@ -32,10 +32,16 @@ static int tapping_pixel(const fsl_window *w, int in_pixel, int tap)
     return row < w->out_height && column < w->out_width ? row * w->out_width + column : -1;
 }
 
+/* The channels of one group. A run stays within them. */
+typedef struct {
+    int first_in, end_in, first_out, end_out;
+} group;
+
 static float *weights_at(const fsl_conv_args *args, int out_channel, int tap)
 {
     const fsl_window *w = &args->problem.window;
-    return (float *)args->weights + ((int64_t)out_channel * w->kernel * w->kernel + tap) * w->in_channels;
+    return (float *)args->weights +
+           ((int64_t)out_channel * w->kernel * w->kernel + tap) * fsl_filter_channels(w);
 }
 
 /* One value of x as the convolution sees it: mapped, and rounded as if that had been stored. */
@@ -47,19 +53,19 @@ static double mapped_x(const fsl_conv_args *args, int n, int64_t tapped, int c)
 }
 
 /* y[n][pixel][k] = the sum over taps and c of x[n][tapped][c] w[k][tap][c], for a run of k. */
-static void forward_run(const fsl_conv_args *args, int n, int pixel, int first)
+static void forward_run(const fsl_conv_args *args, group g, int n, int pixel, int first)
 {
     const fsl_window *w = &args->problem.window;
-    int count = FSL_MIN(RUN, w->out_channels - first);
-    int64_t filter = (int64_t)w->kernel * w->kernel * w->in_channels;
+    int count = FSL_MIN(RUN, g.end_out - first);
+    int64_t filter = (int64_t)w->kernel * w->kernel * fsl_filter_channels(w);
     double sums[RUN] = {0};
     for (int tap = 0; tap < w->kernel * w->kernel; tap++) {
         int64_t tapped = tapped_pixel(&args->problem, pixel, tap);
         const float *weights = weights_at(args, first, tap);
-        for (int c = 0; tapped >= 0 && c < w->in_channels; c++) {
+        for (int c = g.first_in; tapped >= 0 && c < g.end_in; c++) {
             double x = mapped_x(args, n, tapped, c);
             for (int k = 0; k < count; k++)
-                sums[k] += x * weights[k * filter + c];
+                sums[k] += x * weights[k * filter + c - g.first_in];
         }
     }
     for (int k = 0; k < count; k++) {
@@ -70,16 +76,16 @@ static void forward_run(const fsl_conv_args *args, int n, int pixel, int first)
 }
 
 /* dx[n][pixel][c] = the sum over taps and k of dy[n][tapping][k] w[k][tap][c], for a run of c. */
-static void data_grad_run(const fsl_conv_args *args, int n, int pixel, int first)
+static void data_grad_run(const fsl_conv_args *args, group g, int n, int pixel, int first)
 {
     const fsl_window *w = &args->problem.window;
-    int count = FSL_MIN(RUN, w->in_channels - first);
+    int count = FSL_MIN(RUN, g.end_in - first);
     double sums[RUN] = {0};
     for (int tap = 0; tap < w->kernel * w->kernel; tap++) {
         int tapping = tapping_pixel(w, pixel, tap);
-        for (int k = 0; tapping >= 0 && k < w->out_channels; k++) {
+        for (int k = g.first_out; tapping >= 0 && k < g.end_out; k++) {
             double dy = fsl_element(args->y, n, (int64_t)tapping * w->out_channels + k);
-            const float *weights = weights_at(args, k, tap) + first;
+            const float *weights = weights_at(args, k, tap) + (first - g.first_in);
             for (int c = 0; c < count; c++)
                 sums[c] += dy * weights[c];
         }
@@ -90,11 +96,11 @@ static void data_grad_run(const fsl_conv_args *args, int n, int pixel, int first
 
 /* dw[k][tap][c] = the sum over images and pixels of dy[n][pixel][k] x[n][tapped][c], for one run of k and one
  * of c. */
-static void weight_grad_run(const fsl_conv_args *args, int tap, int k_run, int first_c)
+static void weight_grad_run(const fsl_conv_args *args, group g, int tap, int k_run, int first_c)
 {
     const fsl_window *w = &args->problem.window;
-    int first_k = k_run * RUN;
-    int k_count = FSL_MIN(RUN, w->out_channels - first_k), c_count = FSL_MIN(RUN, w->in_channels - first_c);
+    int first_k = g.first_out + k_run * RUN;
+    int k_count = FSL_MIN(RUN, g.end_out - first_k), c_count = FSL_MIN(RUN, g.end_in - first_c);
     double sums[RUN][RUN];
     memset(sums, 0, sizeof *sums * k_count);
     for (int pixel = 0; pixel < w->out_height * w->out_width; pixel++) {
@@ -111,40 +117,45 @@ static void weight_grad_run(const fsl_conv_args *args, int tap, int k_run, int f
         }
     }
     for (int k = 0; k < k_count; k++) {
-        float *grads = weights_at(args, first_k + k, tap) + first_c;
+        float *grads = weights_at(args, first_k + k, tap) + (first_c - g.first_in);
         for (int c = 0; c < c_count; c++)
             grads[c] = (float)(args->first ? sums[k][c] : sums[k][c] + grads[c]);
     }
 }
 
-static void each_run(void (*run)(const fsl_conv_args *, int, int, int), const fsl_conv_args *args, int outer,
-                     int inner, int channels)
+static void each_run(void (*run)(const fsl_conv_args *, group, int, int, int), const fsl_conv_args *args,
+                     group g, int outer, int inner)
 {
+    bool forward = args->problem.direction == FSL_CONV_FORWARD;
     for (int i = 0; i < outer; i++)
         for (int j = 0; j < inner; j++)
-            for (int first = 0; first < channels; first += RUN)
-                run(args, i, j, first);
+            for (int first = forward ? g.first_out : g.first_in; first < (forward ? g.end_out : g.end_in);
+                 first += RUN)
+                run(args, g, i, j, first);
+}
+
+static void convolve_group(const fsl_conv_args *args, group g)
+{
+    const fsl_window *w = &args->problem.window;
+    int images = args->problem.images;
+    switch (args->problem.direction) {
+    case FSL_CONV_FORWARD: each_run(forward_run, args, g, images, w->out_height * w->out_width); break;
+    case FSL_CONV_DATA_GRAD: each_run(data_grad_run, args, g, images, w->in_height * w->in_width); break;
+    case FSL_CONV_WEIGHT_GRAD:
+        each_run(weight_grad_run, args, g, w->kernel * w->kernel, FSL_CEIL_DIV(g.end_out - g.first_out, RUN));
+        break;
+    }
 }
 
 bool fsl_reference_conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
 {
     const fsl_window *w = &args->problem.window;
-    int images = args->problem.images;
-    fsl_moments_args moments = {
-        {images, w->out_height * w->out_width, w->out_channels}, args->y, args->y_sums};
-    switch (args->problem.direction) {
-    case FSL_CONV_FORWARD:
-        each_run(forward_run, args, images, moments.extent.pixels, w->out_channels);
-        return !args->y_sums || fsl_reference_add_moments(be, &moments, err);
-    case FSL_CONV_DATA_GRAD:
-        each_run(data_grad_run, args, images, w->in_height * w->in_width, w->in_channels);
-        break;
-    case FSL_CONV_WEIGHT_GRAD:
-        each_run(weight_grad_run, args, w->kernel * w->kernel, FSL_CEIL_DIV(w->out_channels, RUN),
-                 w->in_channels);
-        break;
-    }
-    return true;
+    int groups = FSL_MAX(w->groups, 1), ins = w->in_channels / groups, outs = w->out_channels / groups;
+    for (int i = 0; i < groups; i++)
+        convolve_group(args, (group){i * ins, (i + 1) * ins, i * outs, (i + 1) * outs});
+    if (args->problem.direction != FSL_CONV_FORWARD || !args->y_sums) return true;
+    fsl_moments_args moments = {fsl_window_output(w, args->problem.images), args->y, args->y_sums};
+    return fsl_reference_add_moments(be, &moments, err);
 }
 
 bool fsl_reference_matmul(fsl_backend *be, const fsl_matmul_args *args, fsl_error *err)

@@ -49,6 +49,42 @@ bool fsl_reference_transpose(fsl_backend *be, const fsl_unary_args *args, fsl_er
     return true;
 }
 
+static double sigmoid(double v)
+{
+    return 1 / (1 + exp(-v));
+}
+
+static double hard_sigmoid(double v)
+{
+    return v < -3 ? 0 : v > 3 ? 1 : v / 6 + 0.5;
+}
+
+float fsl_reference_activate(fsl_activation activation, float slope, float v)
+{
+    switch (activation) {
+    case FSL_RELU: return v > 0 ? v : slope * v;
+    case FSL_SIGMOID: return (float)sigmoid(v);
+    case FSL_SILU: return (float)(v * sigmoid(v));
+    case FSL_HARD_SIGMOID: return (float)hard_sigmoid(v);
+    case FSL_HARDSWISH: return (float)(v * hard_sigmoid(v));
+    case FSL_IDENTITY: break;
+    }
+    return v;
+}
+
+double fsl_reference_derivative(fsl_activation activation, float slope, float v)
+{
+    switch (activation) {
+    case FSL_RELU: return v > 0 ? 1 : slope;
+    case FSL_SIGMOID: return sigmoid(v) * sigmoid(-v);
+    case FSL_SILU: return sigmoid(v) * (1 + v * sigmoid(-v));
+    case FSL_HARD_SIGMOID: return fabsf(v) < 3 ? 1.0 / 6 : 0;
+    case FSL_HARDSWISH: return v <= -3 ? 0 : v >= 3 ? 1 : v / 3.0 + 0.5;
+    case FSL_IDENTITY: break;
+    }
+    return 1;
+}
+
 bool fsl_reference_normalize(fsl_backend *be, const fsl_normalize_args *args, fsl_error *err)
 {
     (void)be, (void)err;
@@ -66,7 +102,9 @@ bool fsl_reference_activation_grad(fsl_backend *be, const fsl_activation_grad_ar
     FSL_EACH_ELEMENT (args->extent, n, i) {
         float grad = fsl_element(args->grad, n, i);
         if (args->other_grad.data) grad += fsl_element(args->other_grad, n, i);
-        fsl_set_element(args->out, n, i, fsl_element(args->y, n, i) > 0 ? grad : grad * args->slope);
+        double derivative =
+            fsl_reference_derivative(args->activation, args->slope, fsl_element(args->at, n, i));
+        fsl_set_element(args->out, n, i, (float)(grad * derivative));
     }
     return true;
 }
@@ -95,7 +133,7 @@ bool fsl_reference_max_pool(fsl_backend *be, const fsl_pool_args *args, fsl_erro
 {
     (void)be, (void)err;
     const fsl_window *w = &args->window;
-    fsl_extent pooled = {args->images, w->out_height * w->out_width, w->out_channels};
+    fsl_extent pooled = fsl_window_output(w, args->images);
     FSL_EACH_ELEMENT (pooled, n, i) {
         int pixel = (int)(i / pooled.channels), c = (int)(i % pooled.channels);
         int64_t winner = pool_winner(args, n, pixel / w->out_width, pixel % w->out_width, c);
@@ -130,12 +168,12 @@ static float gradient_won(const fsl_pool_args *args, int n, int64_t i)
 bool fsl_reference_max_pool_grad(fsl_backend *be, const fsl_pool_args *args, fsl_error *err)
 {
     const fsl_window *w = &args->window;
-    fsl_extent whole = {args->images, w->in_height * w->in_width, w->in_channels};
+    fsl_extent whole = fsl_window_input(w, args->images);
     FSL_EACH_ELEMENT (whole, n, i)
         fsl_set_element(args->out, n, i, gradient_won(args, n, i));
     if (!args->coefficients) return true;
-    fsl_norm_grad_args norm = {whole,        args->out,   args->out, args->x, args->coefficients,
-                               args->masked, args->slope, NULL};
+    fsl_norm_grad_args norm = {
+        whole, args->out, args->out, args->x, args->coefficients, args->activation, args->slope, NULL};
     return fsl_reference_norm_grad(be, &norm, err);
 }
 
@@ -160,5 +198,121 @@ bool fsl_reference_average_pool_grad(fsl_backend *be, const fsl_unary_args *args
     FSL_EACH_ELEMENT (extent, n, i)
         fsl_set_element(args->out, n, i,
                         fsl_element(args->in, n, i % extent.channels) / (float)extent.pixels);
+    return true;
+}
+
+/* How many of `size` rows or columns lie under a window. */
+static int covered(const fsl_window *w, int window, int size)
+{
+    int start = window * w->stride - w->padding;
+    return FSL_MIN(start + w->kernel, size) - FSL_MAX(start, 0);
+}
+
+/* The share that a pixel of the image has in one window's average. */
+static double share_in_window(const fsl_window_average_args *args, int64_t pixel, int64_t window)
+{
+    const fsl_window *w = &args->window;
+    int row = (int)(window / w->out_width), column = (int)(window % w->out_width);
+    int64_t down = pixel / w->in_width + w->padding - (int64_t)row * w->stride;
+    int64_t across = pixel % w->in_width + w->padding - (int64_t)column * w->stride;
+    if (down < 0 || down >= w->kernel || across < 0 || across >= w->kernel) return 0;
+    return 1.0 / (args->counts_padding ? w->kernel * w->kernel
+                                       : covered(w, row, w->in_height) * covered(w, column, w->in_width));
+}
+
+bool fsl_reference_window_average(fsl_backend *be, const fsl_window_average_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    const fsl_window *w = &args->window;
+    fsl_extent pooled = fsl_window_output(w, args->images);
+    FSL_EACH_ELEMENT (pooled, n, i) {
+        int window = (int)(i / pooled.channels), c = (int)(i % pooled.channels);
+        int top = window / w->out_width * w->stride - w->padding,
+            left = window % w->out_width * w->stride - w->padding;
+        double sum = 0;
+        for (int row = FSL_MAX(top, 0); row < FSL_MIN(top + w->kernel, w->in_height); row++)
+            for (int column = FSL_MAX(left, 0); column < FSL_MIN(left + w->kernel, w->in_width); column++) {
+                int64_t pixel = (int64_t)row * w->in_width + column;
+                sum += share_in_window(args, pixel, window) *
+                       fsl_element(args->in, n, pixel * pooled.channels + c);
+            }
+        fsl_set_element(args->out, n, i, (float)sum);
+    }
+    return true;
+}
+
+bool fsl_reference_window_average_grad(fsl_backend *be, const fsl_window_average_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    const fsl_window *w = &args->window;
+    fsl_extent whole = fsl_window_input(w, args->images);
+    FSL_EACH_ELEMENT (whole, n, i) {
+        int pixel = (int)(i / whole.channels), c = (int)(i % whole.channels);
+        int first_row = first_window(w, pixel / w->in_width),
+            first_column = first_window(w, pixel % w->in_width);
+        double sum = 0;
+        for (int row = first_row; row < FSL_MIN(first_row + w->kernel, w->out_height); row++)
+            for (int column = first_column; column < FSL_MIN(first_column + w->kernel, w->out_width);
+                 column++) {
+                int64_t window = (int64_t)row * w->out_width + column;
+                double share = share_in_window(args, pixel, window);
+                if (share > 0) sum += share * fsl_element(args->in, n, window * whole.channels + c);
+            }
+        fsl_set_element(args->out, n, i, (float)sum);
+    }
+    return true;
+}
+
+bool fsl_reference_gate(fsl_backend *be, const fsl_gate_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    FSL_EACH_ELEMENT (args->extent, n, i)
+        fsl_set_element(args->out, n, i,
+                        fsl_element(args->x, n, i) * fsl_element(args->gates, n, i % args->extent.channels));
+    return true;
+}
+
+bool fsl_reference_gate_grad(fsl_backend *be, const fsl_gate_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    fsl_extent extent = args->extent;
+    for (int n = 0; n < extent.images; n++)
+        for (int c = 0; c < extent.channels; c++) {
+            double sum = 0;
+            for (int64_t i = c; i < (int64_t)extent.pixels * extent.channels; i += extent.channels)
+                sum += (double)fsl_element(args->grad, n, i) * fsl_element(args->x, n, i);
+            fsl_set_element(args->out, n, c, (float)sum);
+        }
+    return true;
+}
+
+/* The part that holds element `i` of the whole, and where. */
+static fsl_images part_holding(const fsl_concatenation_args *args, int64_t i, int64_t *at)
+{
+    int64_t pixel = i / args->extent.channels, c = i % args->extent.channels;
+    bool in_first = c < args->first_channels;
+    *at = in_first ? pixel * args->first_channels + c : i - (pixel + 1) * args->first_channels;
+    return in_first ? args->first : args->second;
+}
+
+bool fsl_reference_concatenate(fsl_backend *be, const fsl_concatenation_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    FSL_EACH_ELEMENT (args->extent, n, i) {
+        int64_t at;
+        fsl_images part = part_holding(args, i, &at);
+        fsl_set_element(args->whole, n, i, fsl_element(part, n, at));
+    }
+    return true;
+}
+
+bool fsl_reference_split(fsl_backend *be, const fsl_concatenation_args *args, fsl_error *err)
+{
+    (void)be, (void)err;
+    FSL_EACH_ELEMENT (args->extent, n, i) {
+        int64_t at;
+        fsl_images part = part_holding(args, i, &at);
+        if (part.data) fsl_set_element(part, n, at, fsl_element(args->whole, n, i));
+    }
     return true;
 }

@@ -25,6 +25,9 @@ static inline void fsl_set_element(fsl_images images, int image, int64_t i, floa
     fsl_precision_store(images.precision, images.data, image * images.stride + i, value);
 }
 
+float fsl_reference_activate(fsl_activation activation, float slope, float v);
+double fsl_reference_derivative(fsl_activation activation, float slope, float v);
+
 /* Adds element `i` of one image of `residual`, if there is one. */
 static inline float fsl_reference_map(const fsl_channel_map *map, int channel, float x, fsl_images residual,
                                       int image, int64_t i)
@@ -32,7 +35,7 @@ static inline float fsl_reference_map(const fsl_channel_map *map, int channel, f
     if (map->scale || map->shift)
         x = fmaf(x, map->scale ? map->scale[channel] : 1, map->shift ? map->shift[channel] : 0);
     if (residual.data) x += fsl_element(residual, image, i);
-    return !map->activates || x > 0 ? x : map->slope * x;
+    return map->activation == FSL_IDENTITY ? x : fsl_reference_activate(map->activation, map->slope, x);
 }
 
 /* Runs its statement for each image `n` and each element `i` of that image. */

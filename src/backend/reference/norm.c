@@ -72,10 +72,10 @@ static float coefficient(const fsl_norm_grad_args *args, int row, int64_t i)
 static double masked_grad(const fsl_norm_grad_args *args, int n, int64_t i)
 {
     double grad = fsl_element(args->grad, n, i);
-    if (!args->masked) return grad;
+    if (args->activation == FSL_IDENTITY) return grad;
     float y = fmaf(fsl_element(args->x, n, i), coefficient(args, FSL_NORM_SCALE, i),
                    coefficient(args, FSL_NORM_SHIFT, i));
-    return y > 0 ? grad : grad * args->slope;
+    return grad * fsl_reference_derivative(args->activation, args->slope, y);
 }
 
 static double xhat(const fsl_norm_grad_args *args, int n, int64_t i)

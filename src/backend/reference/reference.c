@@ -24,6 +24,7 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
     *out = (fsl_conv_cost){.supported = true,
                            .name = "loops",
                            .fuses = true,
+                           .fuses_curves = true,
                            .seconds = multiply_adds / multiply_adds_per_second +
                                       stream_seconds(self, (size_t)weights * sizeof(float))};
     return true;

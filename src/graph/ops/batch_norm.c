@@ -48,7 +48,7 @@ static fsl_node lower_add(fsl_step_builder *b, int index, const fsl_layer *layer
 {
     for (int side = 0; side < 2; side++) {
         const fsl_node *held = fsl_held_node(b, layer->inputs[side]);
-        if (!held || held->activates || held->inputs[1] != FSL_NONE) continue;
+        if (!held || held->activation || held->inputs[1] != FSL_NONE) continue;
         fsl_node node = *held;
         node.inputs[1] = fsl_layer_value(b, layer->inputs[1 - side]);
         return node;
@@ -63,9 +63,9 @@ const fsl_op_def fsl_add_op = {.name = "add", .inputs = 2, .shape = sum_shape, .
 static fsl_node lower_relu(fsl_step_builder *b, int index, const fsl_layer *layer)
 {
     const fsl_node *held = fsl_held_node(b, layer->inputs[0]);
-    bool joins = held && held->kind == FSL_NODE_NORMALIZE && !held->activates;
+    bool joins = held && held->kind == FSL_NODE_NORMALIZE && !held->activation;
     fsl_node node = joins ? *held : fsl_layer_node(b, FSL_NODE_NORMALIZE, index);
-    node.activates = true;
+    node.activation = FSL_RELU;
     node.slope = layer->slope;
     return node;
 }
@@ -83,6 +83,7 @@ static int activation_gradient(fsl_step_builder *b, int index)
     if (!b->step->fused) fsl_gradient_of(b, index);
     fsl_node grad = fsl_node_make(FSL_NODE_ACTIVATION_GRAD, node->layer, node->shape, terms[0], index);
     grad.inputs[2] = terms[1];
+    grad.activation = node->activation;
     grad.slope = node->slope;
     return fsl_step_append(b, grad);
 }
@@ -94,8 +95,8 @@ static void differentiate_normalize(fsl_step_builder *b, int index)
 
     /* With no residual the mask follows from x, which BatchNorm's gradient reads anyway. x is never
      * recovered from the output, because a scale can be 0. */
-    bool masks_from_x = node->activates && node->norm != FSL_NONE && residual == FSL_NONE;
-    int grad = node->activates && !masks_from_x ? activation_gradient(b, index) : fsl_gradient_of(b, index);
+    bool masks_from_x = node->activation && node->norm != FSL_NONE && residual == FSL_NONE;
+    int grad = node->activation && !masks_from_x ? activation_gradient(b, index) : fsl_gradient_of(b, index);
     fsl_add_term(b, residual, grad);
     if (node->norm == FSL_NONE) {
         fsl_add_term(b, x, grad);
@@ -105,7 +106,7 @@ static void differentiate_normalize(fsl_step_builder *b, int index)
     fsl_node back = fsl_node_make(FSL_NODE_NORM_SUMS, node->norm, node->shape, grad, x);
     back.norm = node->norm;
     back.after = node->after;
-    back.activates = masks_from_x;
+    back.activation = masks_from_x ? node->activation : FSL_IDENTITY;
     back.slope = node->slope;
     bool couples_images = !b->step->running_statistics && fsl_wants_gradient(b, x);
     if (couples_images)

@@ -52,8 +52,9 @@ static void scatter(const standin_tensor *tensor, const float *dense, float alph
     }
 }
 
-/* `patch` is the part of x under one output pixel's window, laid out as a filter is. For a data gradient it
- * is added into x, and otherwise it is copied from x. Its taps in the padding are passed over. */
+/* `x` starts at a group's first channel, and `patch` is the group's part of it under one output pixel's
+ * window, laid out as a filter is. For a data gradient it is added into x, and otherwise it is copied from x.
+ * Its taps in the padding are passed over. */
 static void exchange_patch(const standin_convolution *conv, float *patch, float *x, int64_t pixel)
 {
     const int64_t *in = conv->tensors[STANDIN_X].size;
@@ -63,35 +64,41 @@ static void exchange_patch(const standin_convolution *conv, float *patch, float 
     int64_t top = pixel / out[W] % out[H] * conv->stride[0] - conv->padding[0];
     int64_t left = pixel % out[W] * conv->stride[1] - conv->padding[1];
     for (int64_t down = 0; down < filter[H]; down++)
-        for (int64_t across = 0; across < filter[W]; across++, patch += in[C]) {
+        for (int64_t across = 0; across < filter[W]; across++, patch += filter[C]) {
             int64_t row = top + down * conv->dilation[0];
             int64_t column = left + across * conv->dilation[1];
             if (row < 0 || row >= in[H] || column < 0 || column >= in[W]) continue;
             float *channels = x + ((image * in[H] + row) * in[W] + column) * in[C];
-            if (conv->output != STANDIN_X) memcpy(patch, channels, sizeof(float) * in[C]);
-            for (int64_t c = 0; conv->output == STANDIN_X && c < in[C]; c++)
+            if (conv->output != STANDIN_X) memcpy(patch, channels, sizeof(float) * filter[C]);
+            for (int64_t c = 0; conv->output == STANDIN_X && c < filter[C]; c++)
                 channels[c] += patch[c];
         }
 }
 
+static int64_t group_count(const standin_convolution *conv)
+{
+    return conv->tensors[STANDIN_X].size[C] / conv->tensors[STANDIN_W].size[C];
+}
+
 /* A patch has `depth` values. The rows of `patches` start as zeros. */
 static void convolve_pixels(const standin_convolution *conv, float *const dense[STANDIN_TENSORS],
-                            float *patches, int64_t depth, int64_t first, int64_t pixels)
+                            float *patches, int64_t depth, int64_t group, int64_t first, int64_t pixels)
 {
-    int64_t filters = conv->tensors[STANDIN_Y].size[C];
-    float *x = dense[STANDIN_X];
-    float *w = dense[STANDIN_W];
-    float *y = dense[STANDIN_Y] + first * filters;
+    int64_t outputs = conv->tensors[STANDIN_Y].size[C];
+    int64_t filters = outputs / group_count(conv);
+    float *x = dense[STANDIN_X] + group * conv->tensors[STANDIN_W].size[C];
+    float *w = dense[STANDIN_W] + group * filters * depth;
+    float *y = dense[STANDIN_Y] + first * outputs + group * filters;
     if (conv->output == STANDIN_X)
-        standin_add_product((standin_matrix){patches, depth, 1}, (standin_matrix){y, filters, 1},
+        standin_add_product((standin_matrix){patches, depth, 1}, (standin_matrix){y, outputs, 1},
                             (standin_matrix){w, depth, 1}, pixels, depth, filters);
     for (int64_t i = 0; i < pixels; i++)
         exchange_patch(conv, patches + i * depth, x, first + i);
     if (conv->output == STANDIN_Y)
-        standin_add_product((standin_matrix){y, filters, 1}, (standin_matrix){patches, depth, 1},
+        standin_add_product((standin_matrix){y, outputs, 1}, (standin_matrix){patches, depth, 1},
                             (standin_matrix){w, 1, depth}, pixels, filters, depth);
     if (conv->output == STANDIN_W)
-        standin_add_product((standin_matrix){w, depth, 1}, (standin_matrix){y, 1, filters},
+        standin_add_product((standin_matrix){w, depth, 1}, (standin_matrix){y, 1, outputs},
                             (standin_matrix){patches, depth, 1}, filters, depth, pixels);
 }
 
@@ -100,12 +107,13 @@ static void convolve_dense(const standin_convolution *conv, float *const dense[S
     const int64_t *filter = conv->tensors[STANDIN_W].size;
     int64_t depth = filter[H] * filter[W] * filter[C];
     int64_t pixels = pixel_count(&conv->tensors[STANDIN_Y]);
-    for (int64_t first = 0; first < pixels; first += PIXELS_AT_ONCE) {
-        int64_t count = FSL_MIN(PIXELS_AT_ONCE, pixels - first);
-        float *patches = standin_alloc(sizeof(float) * count * depth);
-        convolve_pixels(conv, dense, patches, depth, first, count);
-        free(patches);
-    }
+    for (int64_t group = 0; group < group_count(conv); group++)
+        for (int64_t first = 0; first < pixels; first += PIXELS_AT_ONCE) {
+            int64_t count = FSL_MIN(PIXELS_AT_ONCE, pixels - first);
+            float *patches = standin_alloc(sizeof(float) * count * depth);
+            convolve_pixels(conv, dense, patches, depth, group, first, count);
+            free(patches);
+        }
 }
 
 static void run_convolution(void *job)

@@ -11,7 +11,12 @@ typedef struct {
 
 INLINE bool map_is_identity(const fsl_channel_map *map)
 {
-    return !map->scale && !map->shift && !map->activates;
+    return !map->scale && !map->shift && map->activation == FSL_IDENTITY;
+}
+
+INLINE vec slope_of(fsl_activation activation, float slope)
+{
+    return vec_all(activation == FSL_RELU ? slope : 1);
 }
 
 /* For the `count` channels from `first`. */
@@ -19,14 +24,21 @@ INLINE lane_map lane_map_of(const fsl_channel_map *map, int64_t first, int64_t c
 {
     return (lane_map){map->scale ? vec_load_some(map->scale + first, count) : vec_all(1),
                       map->shift ? vec_load_some(map->shift + first, count) : vec_all(0),
-                      vec_all(map->activates ? map->slope : 1)};
+                      slope_of(map->activation, map->slope)};
 }
 
-/* Adds `count` values from element `at` of `residual`, if there is one. */
-INLINE vec lane_map_apply(const lane_map *map, vec x, fsl_images residual, int64_t at, int64_t count)
+/* Up to the activation. It adds `count` values from element `at` of `residual`, if there is one. */
+INLINE vec lane_map_line(const lane_map *map, vec x, fsl_images residual, int64_t at, int64_t count)
 {
     vec v = vec_fma(x, map->scale, map->shift);
     if (residual.data) v += load_activations(residual, at, count);
+    return v;
+}
+
+/* The whole of a map that has no curve; curves.h has the others. */
+INLINE vec lane_map_apply(const lane_map *map, vec x, fsl_images residual, int64_t at, int64_t count)
+{
+    vec v = lane_map_line(map, x, residual, at, count);
     return vec_gate(v, v, map->slope);
 }
 
@@ -53,11 +65,10 @@ INLINE lane_norm_grad lane_norm_grad_of(const float *coefficients, int64_t chann
                             rows[FSL_NORM_MEAN_GRAD], rows[FSL_NORM_INV_STD] * rows[FSL_NORM_MEAN_GRAD_XHAT]};
 }
 
-/* `slope` is 1 where there is no mask. */
-INLINE vec lane_norm_grad_apply(const lane_norm_grad *norm, vec grad, vec x, vec slope)
+/* `g` has already come back through the activation. */
+INLINE vec lane_norm_grad_apply(const lane_norm_grad *norm, vec g, vec x)
 {
-    vec masked = vec_gate(vec_fma(x, norm->scale, norm->shift), grad, slope);
-    return norm->scale * vec_fma(norm->mean - x, norm->tilt, masked - norm->mean_grad);
+    return norm->scale * vec_fma(norm->mean - x, norm->tilt, g - norm->mean_grad);
 }
 
 /* Adds into a row of doubles, which is padded to whole vectors. */

@@ -37,6 +37,7 @@ typedef struct {
 
 extern const conv_method direct_method SIMD_SYMBOL(direct_method);
 extern const conv_method direct_weight_grad_method SIMD_SYMBOL(direct_weight_grad_method);
+extern const conv_method grouped_method SIMD_SYMBOL(grouped_method); /* for all three directions */
 extern const conv_method winograd_method SIMD_SYMBOL(winograd_method);
 extern const conv_method winograd_weight_grad_method SIMD_SYMBOL(winograd_weight_grad_method);
 

@@ -1,5 +1,6 @@
 #include <assert.h>
 
+#include "backend/cpu/simd/curves.h"
 #include "backend/cpu/simd/layers.h"
 
 static void unpack_run(const void *context, fsl_pixel_run run)
@@ -93,14 +94,15 @@ INLINE void activation_grad_run_as(const fsl_activation_grad_args *args, fsl_pix
     int channels = args->extent.channels;
     fsl_images grad = run_start(known_as(precision, args->grad), run, channels);
     fsl_images other = run_start(known_as(precision, args->other_grad), run, channels);
-    fsl_images y = run_start(known_as(precision, args->y), run, channels);
+    fsl_images at = run_start(known_as(precision, args->at), run, channels);
     fsl_images out = run_start(known_as(precision, args->out), run, channels);
-    vec slope = vec_all(args->slope);
+    vec slope = slope_of(args->activation, args->slope);
     int64_t count = (int64_t)run.count * channels;
     for (int64_t i = 0; i < count; i += LANES) {
         vec sum = load_activations(grad, i, count - i);
         if (other.data) sum += load_activations(other, i, count - i);
-        store_activations(out, i, vec_gate(load_activations(y, i, count - i), sum, slope), count - i);
+        vec v = load_activations(at, i, count - i);
+        store_activations(out, i, through_activation(args->activation, slope, v, sum), count - i);
     }
 }
 
@@ -110,5 +112,45 @@ bool simd_activation_grad(fsl_backend *be, const fsl_activation_grad_args *args,
 {
     (void)err;
     fsl_parallel_pixels(be, args->extent, activation_grad_run, args);
+    return true;
+}
+
+/* Copies one part, which starts at channel `first` of the whole, into the whole or out of it. */
+static void move_part(const fsl_concatenation_args *args, fsl_pixel_run run, bool is_second, bool joins)
+{
+    int first = is_second ? args->first_channels : 0;
+    int channels = is_second ? args->extent.channels - first : args->first_channels;
+    char *part = run_start(is_second ? args->second : args->first, run, channels).data;
+    fsl_images whole = run_start(args->whole, run, args->extent.channels);
+    size_t bytes = fsl_precision_bytes(whole.precision) * channels;
+    for (int64_t pixel = 0; part && pixel < run.count; pixel++, part += bytes) {
+        void *place = fsl_images_from(whole, pixel * args->extent.channels + first).data;
+        memcpy(joins ? place : part, joins ? part : place, bytes);
+    }
+}
+
+static void concatenate_run(const void *args, fsl_pixel_run run)
+{
+    move_part(args, run, false, true);
+    move_part(args, run, true, true);
+}
+
+bool simd_concatenate(fsl_backend *be, const fsl_concatenation_args *args, fsl_error *err)
+{
+    (void)err;
+    fsl_parallel_pixels(be, args->extent, concatenate_run, args);
+    return true;
+}
+
+static void split_run(const void *context, fsl_pixel_run run)
+{
+    const fsl_concatenation_args *args = context;
+    move_part(args, run, args->second.data != NULL, false);
+}
+
+bool simd_split(fsl_backend *be, const fsl_concatenation_args *args, fsl_error *err)
+{
+    (void)err;
+    fsl_parallel_pixels(be, args->extent, split_run, args);
     return true;
 }

@@ -22,6 +22,13 @@ INLINE fsl_images run_start(fsl_images images, fsl_pixel_run run, int channels)
     return from_pixel(images, run.image, run.first, channels);
 }
 
+/* The windows, of `limit` down or across, that touch `count` rows or columns from `first`. */
+INLINE fsl_range windows_over(const fsl_window *w, int first, int count, int limit)
+{
+    int start = FSL_MAX(first + w->padding - w->kernel + w->stride, 0) / w->stride;
+    return (fsl_range){start, FSL_MIN((first + count - 1 + w->padding) / w->stride + 1, limit) - start};
+}
+
 /* Defines `name` for fsl_parallel_pixels. It calls name##_as(args, run, precision) with the precision of
  * `operand` as a constant. */
 #define FOR_EACH_PRECISION(name, args_type, operand)                                                         \

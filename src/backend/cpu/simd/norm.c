@@ -1,5 +1,6 @@
 /* BatchNorm, forward and backward. These kernels are bound by memory, so they go through it in order, which
  * is what the processor's prefetcher follows, and look each vector's coefficients and sums up in a table. */
+#include "backend/cpu/simd/curves.h"
 #include "backend/cpu/simd/layers.h"
 
 enum {
@@ -13,18 +14,24 @@ typedef struct {
     int first, width; /* the block's channels */
     int channels;
     fsl_precision precision;
+    fsl_activation curve; /* FSL_IDENTITY if the activation is none */
 } block;
 
-/* Defines `name`, which calls name##_block(args, block) for each block of a run. */
-#define BY_BLOCKS(name, args_type, operand)                                                                  \
+/* Defines `name`, which calls name##_block(args, block) for each block of a run. The loops are compiled apart
+ * for an `activation` that is no curve, so that a ReLU does not pay for the others. */
+#define BY_BLOCKS(name, args_type, operand, activation)                                                      \
     INLINE void name##_as(const args_type *args, fsl_pixel_run run, fsl_precision precision)                 \
     {                                                                                                        \
         int channels = args->extent.channels;                                                                \
         for (int end = run.first + run.count; run.first < end; run.first += BLOCK_PIXELS) {                  \
             run.count = FSL_MIN(BLOCK_PIXELS, end - run.first);                                              \
-            for (int first = 0; first < channels; first += BLOCK_CHANNELS)                                   \
-                name##_block(args, (block){run, first, FSL_MIN(BLOCK_CHANNELS, channels - first), channels,  \
-                                           precision});                                                      \
+            for (int first = 0; first < channels; first += BLOCK_CHANNELS) {                                 \
+                int width = FSL_MIN(BLOCK_CHANNELS, channels - first);                                       \
+                if (fsl_is_curve(activation))                                                                \
+                    name##_block(args, (block){run, first, width, channels, precision, activation});         \
+                else                                                                                         \
+                    name##_block(args, (block){run, first, width, channels, precision, FSL_IDENTITY});       \
+            }                                                                                                \
         }                                                                                                    \
     }                                                                                                        \
     FOR_EACH_PRECISION(name, args_type, operand)
@@ -63,7 +70,8 @@ INLINE fsl_images block_start(fsl_images images, block b)
 
 INLINE void normalize_vector(const fsl_normalize_args *args, const lane_map *map, int64_t at, int count)
 {
-    vec y = lane_map_apply(map, load_activations(args->x, at, count), args->residual, at, count);
+    vec y = lane_map_activate(map, args->map.activation, load_activations(args->x, at, count), args->residual,
+                              at, count);
     store_activations(args->out, at, y, count);
 }
 
@@ -74,11 +82,12 @@ INLINE void normalize_block(const fsl_normalize_args *args, block b)
         maps[v] = lane_map_of(&args->map, channel_of(b, v), lanes_from(b, v));
     const fsl_normalize_args here = {.out = block_start(args->out, b),
                                      .x = block_start(args->x, b),
-                                     .residual = block_start(args->residual, b)};
+                                     .residual = block_start(args->residual, b),
+                                     .map.activation = b.curve};
     SWEEP(b, normalize_vector, &here, maps)
 }
 
-BY_BLOCKS(normalize, fsl_normalize_args, x)
+BY_BLOCKS(normalize, fsl_normalize_args, x, args->map.activation)
 
 bool simd_normalize(fsl_backend *be, const fsl_normalize_args *args, fsl_error *err)
 {
@@ -103,7 +112,7 @@ INLINE void add_moments_block(const fsl_moments_args *args, block b)
                            channel_of(b, v));
 }
 
-BY_BLOCKS(add_moments, fsl_moments_args, x)
+BY_BLOCKS(add_moments, fsl_moments_args, x, FSL_IDENTITY)
 
 bool simd_add_moments(fsl_backend *be, const fsl_moments_args *args, fsl_error *err)
 {
@@ -122,13 +131,14 @@ INLINE vec coefficient(const fsl_norm_grad_args *args, int row, block b, int v)
 /* What both kernels of the backward pass work on. */
 typedef struct {
     fsl_images out, grad, x;
+    fsl_activation curve;
     vec slope;
 } grad_operands;
 
 INLINE grad_operands grad_operands_of(const fsl_norm_grad_args *args, block b)
 {
     return (grad_operands){block_start(args->out, b), block_start(args->grad, b), block_start(args->x, b),
-                           vec_all(args->masked ? args->slope : 1)};
+                           b.curve, slope_of(args->activation, args->slope)};
 }
 
 typedef struct {
@@ -141,11 +151,10 @@ INLINE forward_lanes forward_lanes_of(const fsl_norm_grad_args *args, block b, i
                            coefficient(args, FSL_NORM_MEAN, b, v)};
 }
 
-/* The forward map gives the activation's mask. */
-INLINE vec masked_grad(const grad_operands *here, const forward_lanes *forward, vec x, int64_t at, int count)
+/* `v` is what the activation was given. */
+INLINE vec masked_grad(const grad_operands *here, vec v, int64_t at, int count)
 {
-    return vec_gate(vec_fma(x, forward->scale, forward->shift), load_activations(here->grad, at, count),
-                    here->slope);
+    return through_activation(here->curve, here->slope, v, load_activations(here->grad, at, count));
 }
 
 typedef struct {
@@ -156,7 +165,7 @@ typedef struct {
 INLINE void add_norm_sums_vector(const grad_operands *here, summing_lanes *lanes, int64_t at, int count)
 {
     vec x = here->x.data ? load_activations(here->x, at, count) : vec_all(0);
-    vec grad = masked_grad(here, &lanes->forward, x, at, count);
+    vec grad = masked_grad(here, vec_fma(x, lanes->forward.scale, lanes->forward.shift), at, count);
     lanes->sum += grad;
     lanes->weighted = vec_fma(grad, x - lanes->forward.mean, lanes->weighted);
 }
@@ -178,7 +187,7 @@ INLINE void add_norm_sums_block(const fsl_norm_grad_args *args, block b)
     }
 }
 
-BY_BLOCKS(add_norm_sums, fsl_norm_grad_args, grad)
+BY_BLOCKS(add_norm_sums, fsl_norm_grad_args, grad, args->activation)
 
 /* Where all the threads share one part of the accumulator, blocks of channels stand in for pixels. */
 static void add_norm_sums_by_channels(const void *context, fsl_pixel_run blocks)
@@ -191,7 +200,8 @@ static void add_norm_sums_by_channels(const void *context, fsl_pixel_run blocks)
                    first,
                    FSL_MIN(BLOCK_CHANNELS, extent.channels - first),
                    extent.channels,
-                   args->grad.precision};
+                   args->grad.precision,
+                   args->activation};
         for (b.run.image = 0; b.run.image < extent.images; b.run.image++)
             for (b.run.first = 0; b.run.first < extent.pixels; b.run.first++)
                 add_norm_sums_block(args, b);
@@ -212,8 +222,9 @@ bool simd_add_norm_sums(fsl_backend *be, const fsl_norm_grad_args *args, fsl_err
 
 INLINE void norm_grad_vector(const grad_operands *here, const lane_norm_grad *lanes, int64_t at, int count)
 {
-    vec grad = load_activations(here->grad, at, count), x = load_activations(here->x, at, count);
-    store_activations(here->out, at, lane_norm_grad_apply(lanes, grad, x, here->slope), count);
+    vec x = load_activations(here->x, at, count);
+    vec grad = masked_grad(here, vec_fma(x, lanes->scale, lanes->shift), at, count);
+    store_activations(here->out, at, lane_norm_grad_apply(lanes, grad, x), count);
 }
 
 INLINE void norm_grad_block(const fsl_norm_grad_args *args, block b)
@@ -225,7 +236,7 @@ INLINE void norm_grad_block(const fsl_norm_grad_args *args, block b)
     SWEEP(b, norm_grad_vector, &here, lanes)
 }
 
-BY_BLOCKS(norm_grad, fsl_norm_grad_args, grad)
+BY_BLOCKS(norm_grad, fsl_norm_grad_args, grad, args->activation)
 
 bool simd_norm_grad(fsl_backend *be, const fsl_norm_grad_args *args, fsl_error *err)
 {

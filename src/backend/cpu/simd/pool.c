@@ -149,13 +149,6 @@ INLINE void route_grads(const fsl_window *w, box window, region own, const float
     }
 }
 
-/* The windows, of `limit` down or across, that touch `count` rows or columns from `first`. */
-static fsl_range windows_over(const fsl_window *w, int first, int count, int limit)
-{
-    int start = FSL_MAX(first + w->padding - w->kernel + w->stride, 0) / w->stride;
-    return (fsl_range){start, FSL_MIN((first + count - 1 + w->padding) / w->stride + 1, limit) - start};
-}
-
 /* Rows are zeroed just before their first use, while they are in the cache. */
 static void zero_rows(const region *own, int *next, int end)
 {
@@ -174,7 +167,7 @@ INLINE void finish_row(const fsl_pool_args *args, int image, const region *own, 
     fsl_images x = from_pixel(known_as(precision, args->x), image, 0, 0);
     fsl_images out = from_pixel(known_as(precision, args->out), image, 0, 0);
     bool normalizes = args->coefficients != NULL;
-    vec slope = vec_all(args->masked ? args->slope : 1);
+    vec slope = slope_of(args->activation, args->slope);
     for (int first = 0; first < own->pixels.columns; first += COLUMNS_AT_ONCE)
         for (int c = 0; c < own->channels; c += LANES) {
             int count = own->channels - c, channel = own->first_channel + c;
@@ -184,9 +177,12 @@ INLINE void finish_row(const fsl_pool_args *args, int image, const region *own, 
             int64_t at = input_offset(&w, own->pixels.top + row, own->pixels.left + first) + channel;
             for (int column = 0; column < columns; column++, sum += step, at += w.in_channels) {
                 vec grad = vec_load_some(sum, count);
-                if (normalizes)
-                    grad = lane_norm_grad_apply(&norm, as_stored(precision, grad),
-                                                load_activations(x, at, count), slope);
+                if (normalizes) {
+                    vec input = load_activations(x, at, count);
+                    grad =
+                        vec_gate(vec_fma(input, norm.scale, norm.shift), as_stored(precision, grad), slope);
+                    grad = lane_norm_grad_apply(&norm, grad, input);
+                }
                 store_activations(out, at, grad, count);
             }
         }
@@ -269,53 +265,5 @@ bool simd_max_pool_grad(fsl_backend *be, const fsl_pool_args *args, fsl_error *e
     const fsl_window *w = &args->window;
     fsl_parallel_pixels(be, (fsl_extent){args->images, w->in_height, w->in_width * w->in_channels},
                         args->x.precision == FSL_FLOAT32 ? max_pool_grad_rows : max_pool_grad_tiles, args);
-    return true;
-}
-
-/* What is dealt out here is an image's vectors of channels. */
-static void average_vectors(const void *context, fsl_pixel_run vectors)
-{
-    const fsl_unary_args *args = context;
-    fsl_extent extent = args->extent;
-    for (int c = vectors.first * LANES; c < (vectors.first + vectors.count) * LANES; c += LANES) {
-        vec_wide sum = {0};
-        for (int pixel = 0; pixel < extent.pixels; pixel++) {
-            vec x = load_activations(from_pixel(args->in, vectors.image, pixel, extent.channels), c,
-                                     extent.channels - c);
-            sum += __builtin_convertvector(x, vec_wide);
-        }
-        vec mean = __builtin_convertvector(sum / (double)extent.pixels, vec);
-        store_activations(from_pixel(args->out, vectors.image, 0, 0), c, mean, extent.channels - c);
-    }
-}
-
-bool simd_average_pool(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)
-{
-    (void)err;
-    fsl_extent extent = args->extent;
-    fsl_parallel_pixels(
-        be, (fsl_extent){extent.images, FSL_CEIL_DIV(extent.channels, LANES), extent.pixels * LANES},
-        average_vectors, args);
-    return true;
-}
-
-static void average_grad_run(const void *context, fsl_pixel_run run)
-{
-    const fsl_unary_args *args = context;
-    int channels = args->extent.channels;
-    fsl_images in = from_pixel(args->in, run.image, 0, 0);
-    fsl_images out = run_start(args->out, run, channels);
-    for (int c = 0; c < channels; c += LANES)
-        store_activations(out, c, load_activations(in, c, channels - c) / (float)args->extent.pixels,
-                          channels - c);
-    for (int64_t pixel = 1; pixel < run.count; pixel++)
-        memcpy(fsl_images_from(out, pixel * channels).data, out.data,
-               fsl_precision_bytes(out.precision) * channels);
-}
-
-bool simd_average_pool_grad(fsl_backend *be, const fsl_unary_args *args, fsl_error *err)
-{
-    (void)err;
-    fsl_parallel_pixels(be, args->extent, average_grad_run, args);
     return true;
 }

@@ -11,22 +11,34 @@ typedef struct {
     const char *name;
     bool lean;
     const conv_method *method, *weight_grad_method;
-    bool (*supports)(const fsl_window *window); /* or NULL for every window */
+    bool (*supports)(const fsl_window *window);
     bool paired;
 } algorithm;
 
+static bool is_grouped(const fsl_window *window)
+{
+    return window->groups > 1;
+}
+
+static bool is_ungrouped(const fsl_window *window)
+{
+    return !is_grouped(window);
+}
+
 static bool winograd_supports(const fsl_window *window)
 {
-    return window->kernel == 3 && (window->stride == 1 || (window->stride == 2 && window->padding == 1));
+    return is_ungrouped(window) && window->kernel == 3 &&
+           (window->stride == 1 || (window->stride == 2 && window->padding == 1));
 }
 
 static const algorithm algorithms[] = {
-    {"direct, lean", true, &direct_method, &direct_weight_grad_method, NULL, false},
-    {"direct", false, &direct_method, NULL, NULL, false},
+    {"direct, lean", true, &direct_method, &direct_weight_grad_method, is_ungrouped, false},
+    {"direct", false, &direct_method, NULL, is_ungrouped, false},
     {"winograd, lean", true, &winograd_method, &winograd_weight_grad_method, winograd_supports, false},
     {"winograd", false, &winograd_method, &winograd_weight_grad_method, winograd_supports, false},
+    {"grouped", false, &grouped_method, &grouped_method, is_grouped, false},
     /* Last, since most processors are not told of it. Winograd's method would lose too much in bfloat16. */
-    {"direct, paired", false, &direct_method, &direct_weight_grad_method, NULL, true},
+    {"direct, paired", false, &direct_method, &direct_weight_grad_method, is_ungrouped, true},
 };
 _Static_assert(FSL_COUNT(algorithms) <= FSL_MAX_CONV_ALGORITHMS, "the planner has no room for them all");
 
@@ -35,7 +47,7 @@ _Static_assert(FSL_COUNT(algorithms) <= FSL_MAX_CONV_ALGORITHMS, "the planner ha
 static fsl_window flattened(fsl_window w)
 {
     int64_t line_elements = (int64_t)w.in_height * w.in_width * FSL_MAX(w.in_channels, w.out_channels);
-    if (w.kernel > 1 || w.stride > 1 || w.padding > 0 || line_elements > INT_MAX) return w;
+    if (w.kernel > 1 || w.stride > 1 || w.padding > 0 || is_grouped(&w) || line_elements > INT_MAX) return w;
     w.in_width = w.out_width = w.in_height * w.in_width;
     w.in_height = w.out_height = 1;
     return w;
@@ -50,7 +62,7 @@ static const conv_method *method_for(conv_task *task, const fsl_conv_problem *pr
     *task = (conv_task){*problem, a->lean, a->paired, threads};
     task->problem.window = flattened(problem->window);
     if (a->paired && problem->precision != FSL_BFLOAT16) return NULL;
-    if (a->supports && !a->supports(&problem->window)) return NULL;
+    if (!a->supports(&problem->window)) return NULL;
     return problem->direction == FSL_CONV_WEIGHT_GRAD ? a->weight_grad_method : a->method;
 }
 

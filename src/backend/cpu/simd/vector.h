@@ -234,6 +234,18 @@ INLINE vec vec_larger(vec a, vec b)
 #endif
 }
 
+/* It keeps a NaN. */
+INLINE vec vec_clamp(vec v, float least, float most)
+{
+#if defined(FSL_SIMD_AVX512)
+    return _mm512_min_ps(vec_all(most), _mm512_max_ps(vec_all(least), v));
+#elif defined(FSL_SIMD_AVX2)
+    return _mm256_min_ps(vec_all(most), _mm256_max_ps(vec_all(least), v));
+#else
+    return vec_select(v < least, vec_all(least), vec_select(v > most, vec_all(most), v));
+#endif
+}
+
 /* test > 0 ? v : slope * v */
 INLINE vec vec_gate(vec test, vec v, vec slope)
 {

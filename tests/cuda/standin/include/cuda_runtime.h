@@ -29,6 +29,11 @@ inline float __shfl_xor_sync(unsigned mask, float value, int distance)
     return taken;
 }
 
+inline float __fdividef(float a, float b)
+{
+    return a / b;
+}
+
 inline float __fmul_rn(float a, float b)
 {
     volatile float product = a * b;
