@@ -1,6 +1,7 @@
-#include "testing.h"
+#include <stdio.h>
 
 #include "graph/step.h"
+#include "testing.h"
 
 typedef struct {
     int passes, of_kind[FSL_NODE_KIND_COUNT];
@@ -60,11 +61,14 @@ TEST(gradients_stop_at_the_first_trained_layer)
     assert_int_equal(step.of_kind[FSL_NODE_MAX_POOL_GRAD], 0);
 }
 
-static void require_input(const char *model, fsl_shape image, fsl_shape stored, int zero_channels, int reader)
+static void require_input(const char *layers, fsl_shape image, fsl_shape stored, int zero_channels,
+                          int reader)
 {
     fsl_error err;
     fsl_graph *graph;
     fsl_step step;
+    char model[512];
+    snprintf(model, sizeof model, "layers:\n%s- {name: features, op: average_pool}\n", layers);
     REQUIRE_OK(fsl_graph_parse(&graph, "model", model, &(fsl_graph_options){.input = image}, &err));
     REQUIRE_OK(fsl_step_build(&step, graph, FSL_STEP_TRAIN, &err));
     fsl_step_pad_input(&step, 8);
@@ -75,7 +79,7 @@ static void require_input(const char *model, fsl_shape image, fsl_shape stored, 
     fsl_graph_free(graph);
 }
 
-#define STEM(window) "layers:\n- {name: a, op: conv, channels: 4, " window "}\n"
+#define STEM(window) "- {name: a, op: conv, channels: 4, " window "}\n"
 
 TEST(an_image_is_cut_into_blocks_for_a_strided_convolution_that_reads_it_alone)
 {
