@@ -29,6 +29,7 @@ may_skip() {
     ranks.alone:test_cores_that_open_mpi_5_leaves_idle_get_a_note) (($(nproc) == 1)) ;;
     ranks.network:*) ! unshare --net --uts true 2>/dev/null ;;
     */test_images.py::test_other_images_decode_to_pillows_pixels) [[ ! -v FSL_IMAGES ]] ;;
+    */test_published_weights.py*) [[ ! -v FSL_THOROUGH ]] ;;
     cuda.* | *nccl* | *stand_in* | *cuda* | *gpu*) ! command -v nvcc >/dev/null ;;
     *) false ;;
     esac

@@ -6,18 +6,25 @@ usage() {
     cat <<'END'
 usage: models/fetch.sh NAME [FOLDER]
 
-Saves ImageNet-1k weights from Hugging Face as FOLDER/NAME.safetensors. FOLDER is models/ unless it is
+Saves pretrained weights from Hugging Face as FOLDER/NAME.safetensors. FOLDER is models/ unless it is
 given. HF_ENDPOINT names a mirror.
 
-NAME         is                      MiB  licence
-resnet18     timm/resnet18.a1_in1k    45  Apache-2.0
-resnet18-tv  timm/resnet18.tv_in1k    45  BSD-3-Clause
-resnet34     timm/resnet34.a1_in1k    83  Apache-2.0
-resnet34-tv  timm/resnet34.tv_in1k    83  BSD-3-Clause
-resnet50     timm/resnet50.a1_in1k    98  Apache-2.0
-resnet50-tv  timm/resnet50.tv_in1k    98  BSD-3-Clause
+NAME               is                                     MiB  licence
+resnet18           timm/resnet18.a1_in1k                   45  Apache-2.0
+resnet18-tv        timm/resnet18.tv_in1k                   45  BSD-3-Clause
+resnet34           timm/resnet34.a1_in1k                   83  Apache-2.0
+resnet34-tv        timm/resnet34.tv_in1k                   83  BSD-3-Clause
+resnet50           timm/resnet50.a1_in1k                   98  Apache-2.0
+resnet50-tv        timm/resnet50.tv_in1k                   98  BSD-3-Clause
+dinov2-small       timm/vit_small_patch14_dinov2.lvd142m   84  Apache-2.0
+dinov2-base        facebook/dinov2-base                   330  Apache-2.0
+vit-base           google/vit-base-patch16-224            330  Apache-2.0
+convnext-tiny      timm/convnext_tiny.fb_in22k            170  Apache-2.0
+efficientnet-b0    timm/efficientnet_b0.ra_in1k            20  Apache-2.0
+mobilenetv3-large  timm/mobilenetv3_large_100.ra_in1k      21  Apache-2.0
 
-Those that end in -tv are torchvision's first weights. configs/photos.yaml starts from resnet18-tv.
+Those that end in -tv are torchvision's first weights. configs/photos-dinov2.yaml starts from dinov2-small,
+and configs/photos.yaml from resnet18-tv.
 END
 }
 
@@ -50,6 +57,30 @@ resnet50)
 resnet50-tv)
     repository=timm/resnet50.tv_in1k
     checksum=5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888
+    ;;
+dinov2-small)
+    repository=timm/vit_small_patch14_dinov2.lvd142m
+    checksum=04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081
+    ;;
+dinov2-base)
+    repository=facebook/dinov2-base
+    checksum=d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841
+    ;;
+vit-base)
+    repository=google/vit-base-patch16-224
+    checksum=1cea07110a4a47edc51420b2dda6f3b8b58e7256e8f44b4ea6aa9696162ccb5d
+    ;;
+convnext-tiny)
+    repository=timm/convnext_tiny.fb_in22k
+    checksum=2b40f8d53b566a8c08c0c75f93ff5ac6fa33bd213afb27ee40766af7ffe5943b
+    ;;
+efficientnet-b0)
+    repository=timm/efficientnet_b0.ra_in1k
+    checksum=d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd
+    ;;
+mobilenetv3-large)
+    repository=timm/mobilenetv3_large_100.ra_in1k
+    checksum=f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85
     ;;
 -h | --help) usage && exit 0 ;;
 *) usage >&2 && exit 2 ;;

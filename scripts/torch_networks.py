@@ -1,12 +1,28 @@
 """fsltrain's built-in networks in PyTorch, with the same key names, for comparisons.
 
-Each maps images to features. The ResNets other than resnet12 are torchvision's own.
+Each maps images to features. The ResNets other than resnet12 are torchvision's own, and today's networks timm's.
 """
 
 from collections import OrderedDict
 
+import timm
+import torch
 import torchvision
 from torch import Tensor, nn
+
+TIMM_NAMES = {
+    "dinov2-small": "vit_small_patch14_dinov2",
+    "dinov2-base": "vit_base_patch14_dinov2",
+    "vit-small": "vit_small_patch16_224",
+    "vit-base": "vit_base_patch16_224",
+    "convnext-tiny": "convnext_tiny",
+    "efficientnet-b0": "efficientnet_b0",
+    "mobilenetv3-large": "mobilenetv3_large_100",
+    "resnext50": "resnext50_32x4d",
+    "wide-resnet50": "wide_resnet50_2",
+    "seresnet50": "seresnet50",
+    "resnet18d": "resnet18d",
+}
 
 
 class ResNet12Block(nn.Module):
@@ -66,6 +82,24 @@ def backbone(name: str, channels: int) -> nn.Sequential:
     if name == "resnet12":
         return resnet12(channels)
     return torchvision_resnet(name, channels)
+
+
+def timm_network(name: str, size: tuple[int, int], channels: int = 3, classes: int = 0) -> nn.Module:
+    sized = {"img_size": size} if TIMM_NAMES[name].startswith("vit") else {}
+    network: nn.Module = timm.create_model(TIMM_NAMES[name], in_chans=channels, num_classes=classes, **sized)
+    return network
+
+
+def classifier(name: str, size: tuple[int, int], channels: int, classes: int) -> nn.Module:
+    """With a linear head, or for 0 classes the backbone alone."""
+    if name in TIMM_NAMES:
+        return timm_network(name, size, channels, classes)
+    network = backbone(name, channels)
+    if classes:
+        with torch.no_grad():
+            width = network.eval()(torch.zeros(1, channels, *size)).shape[1]
+        network.add_module("fc", nn.Linear(width, classes))
+    return network.train()
 
 
 def prototypical_logits(features: Tensor, ways: int, shots: int, distance: str) -> Tensor:

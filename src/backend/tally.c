@@ -118,9 +118,8 @@ TALLY(update_weights, floats(2 + fsl_optimizer_slots(a->optimizer.kind), a->coun
 static bool copy(fsl_backend *be, const fsl_unary_args *a, fsl_error *err)
 {
     (void)err;
-    fsl_extent read = a->extent;
-    if (a->in.stride == 0) read.images = 1;
-    size_t bytes = bytes_of(a->in, read) + bytes_of(a->out, a->extent);
+    size_t read = a->in.stride ? bytes_of(a->in, a->extent) : 0; /* a repeated token counts as a vector */
+    size_t bytes = read + bytes_of(a->out, a->extent);
     ((fsl_tally *)be)->copied_bytes += bytes;
     return count(be, bytes);
 }

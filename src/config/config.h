@@ -106,6 +106,8 @@ typedef struct {
         bool balance;
         fsl_optimizer_kind optimizer;
         double momentum, lr, weight_decay; /* with Adam, `momentum` is its beta1 of 0.9 */
+        bool decay_biases;
+        double clip_norm; /* 0 for none */
         fsl_lr_kind schedule;
         fsl_int_list milestones; /* rising */
         double gamma;

@@ -61,7 +61,7 @@ typedef struct {
 typedef struct {
     const char *op;
     fsl_onnx_value inputs[5];
-    fsl_onnx_attribute attributes[3];
+    fsl_onnx_attribute attributes[4];
     const char *label; /* optional: what its output's name starts with, in place of the op */
 } fsl_onnx_node;
 

@@ -37,8 +37,9 @@ static int add_parameter(fsl_graph *graph, int layer, fsl_role role, const fsl_p
     fsl_parameter *parameter = &graph->parameters[graph->parameter_count];
     *parameter = (fsl_parameter){
         .role = role, .layer = layer, .count = 1, .start = spec->start, .trained = role <= FSL_ROLE_BIAS};
-    snprintf(parameter->name, sizeof parameter->name, "%s.%s",
-             layer == FSL_NONE ? "fc" : graph->layers[layer].name, spec->suffix);
+    snprintf(parameter->name, sizeof parameter->name, "%s%s%s",
+             layer == FSL_NONE ? graph->head_name : graph->layers[layer].name, spec->suffix ? "." : "",
+             spec->suffix ? spec->suffix : "");
     for (; parameter->rank < FSL_MAX_RANK && spec->dims[parameter->rank]; parameter->rank++) {
         parameter->dims[parameter->rank] = spec->dims[parameter->rank];
         parameter->count *= (size_t)spec->dims[parameter->rank];
@@ -82,6 +83,19 @@ static bool add_parameters(fsl_graph *graph, fsl_error *err)
     return add_head_parameters(graph, err);
 }
 
+/* A parameter that has its layer's own name could be taken for another layer's. */
+static bool check_parameter_names(const fsl_graph *graph, const char *path, fsl_error *err)
+{
+    const fsl_parameter *end = graph->parameters + graph->parameter_count;
+    for (const fsl_parameter *p = graph->parameters; p < end; p++) {
+        if (p->layer == FSL_NONE || strcmp(p->name, graph->layers[p->layer].name) != 0) continue;
+        for (const fsl_parameter *other = graph->parameters; other < end; other++)
+            if (other != p && strcmp(other->name, p->name) == 0)
+                return fsl_reject(err, "%s: two parameters are named '%s'; rename that layer", path, p->name);
+    }
+    return true;
+}
+
 static bool is_within(const char *name, const char *prefix)
 {
     size_t length = strlen(prefix);
@@ -90,7 +104,8 @@ static bool is_within(const char *name, const char *prefix)
 
 static bool freeze(fsl_graph *graph, const char *name, fsl_error *err)
 {
-    bool found = false;
+    if (strcmp(name, FSL_HEAD_NAME) == 0) name = graph->head_name;
+    bool found = strcmp(name, graph->head_name) == 0;
     for (int i = 0; i < graph->parameter_count; i++)
         if (is_within(graph->parameters[i].name, name)) {
             graph->parameters[i].trained = false;
@@ -101,7 +116,7 @@ static bool freeze(fsl_graph *graph, const char *name, fsl_error *err)
         found |= is_within(graph->layers[i].name, name);
         fsl_suggest(&suggestion, graph->layers[i].name);
     }
-    if (found || strcmp(name, "fc") == 0) return true;
+    if (found) return true;
     if (suggestion.best)
         return fsl_reject(err, "model.freeze: %s has no layer '%s'; did you mean '%s'?", graph->name, name,
                           suggestion.best);
@@ -129,7 +144,13 @@ static bool build(fsl_graph *graph, const char *path, const fsl_graph_options *o
     graph->head = options->head;
     graph->classes = options->head && !options->head->episodic ? options->classes : 0;
     graph->frozen_statistics = options->freeze_bn;
-    if (!add_parameters(graph, err)) return false;
+    graph->clip_norm = options->clip_norm;
+    for (fsl_layer *layer = graph->layers; layer < graph->layers + graph->layer_count; layer++)
+        if (layer->op == FSL_OP_LAYER_NORM && options->norm_epsilon > 0)
+            layer->epsilon = options->norm_epsilon;
+    if (!add_parameters(graph, err) || !check_parameter_names(graph, path, err)) return false;
+    for (fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++)
+        p->decays = !options->spare_biases || (p->role == FSL_ROLE_WEIGHT && p->rank > 1);
     for (size_t i = 0; i < options->freeze_count; i++)
         if (!freeze(graph, options->freeze[i], err)) return false;
     return true;

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/activation.h"
 #include "base/error.h"
 #include "base/precision.h"
 
@@ -18,6 +19,7 @@ enum {
 };
 
 #define FSL_NORM_MOMENTUM 0.1F
+#define FSL_HEAD_NAME "fc" /* unless the model file gives another */
 
 typedef struct {
     int height, width, channels;
@@ -49,7 +51,11 @@ typedef struct {
     int inputs[2]; /* earlier layers, or FSL_NONE */
     fsl_shape shape;
     int channels, kernel, stride, padding;
+    int groups, heads;
     bool bias;
+    bool ceil_mode, count_padding;  /* of an average pool */
+    float start;                    /* of a scale */
+    fsl_activation activation;      /* that the layer is */
     float slope;                    /* of a ReLU below 0 */
     float epsilon;                  /* that a norm adds to the variance */
     int parameters[FSL_ROLE_COUNT]; /* or FSL_NONE */
@@ -69,7 +75,7 @@ typedef struct {
 
 /* What an op or a head declares of a parameter. */
 typedef struct {
-    const char *suffix;         /* after its layer's name */
+    const char *suffix;         /* after its layer's name; NULL if that is its whole name */
     int64_t dims[FSL_MAX_RANK]; /* as in a file, up to the first 0; all 0 if there is no such parameter */
     fsl_start start;
 } fsl_parameter_spec;
@@ -84,9 +90,10 @@ typedef struct {
     size_t count;
     fsl_start start;
     bool trained; /* so it has optimiser state */
+    bool decays;
 } fsl_parameter;
 
-typedef enum { FSL_INIT_KAIMING_NORMAL, FSL_INIT_UNIFORM } fsl_init;
+typedef enum { FSL_INIT_KAIMING_NORMAL, FSL_INIT_UNIFORM, FSL_INIT_NORMAL } fsl_init;
 
 typedef struct fsl_head fsl_head; /* graph/head.h */
 
@@ -97,13 +104,15 @@ typedef struct {
     int layer_count;
     fsl_parameter *parameters;
     int parameter_count;
-    fsl_init init;                  /* of convolutions */
+    fsl_init init;                  /* of convolutions and linear layers */
     int feature_width;              /* the backbone's output, per image */
     fsl_precision precision;        /* of activations and their gradients */
     const fsl_head *head;           /* NULL for a backbone alone, which cannot be trained */
     int classes;                    /* of a head that is not episodic; else 0 */
+    char head_name[FSL_NAME_SIZE];  /* what the names of the head's parameters start with */
     int classifier[FSL_ROLE_COUNT]; /* the head's parameters, or FSL_NONE */
     bool frozen_statistics;         /* BatchNorm uses and keeps its running statistics */
+    float clip_norm;                /* the most that all gradients together may have; 0 for no limit */
 } fsl_graph;
 
 typedef struct {
@@ -111,6 +120,9 @@ typedef struct {
     fsl_precision precision;
     const fsl_head *head; /* or NULL */
     int classes;          /* read only if the head is not episodic */
+    float norm_epsilon;   /* of every LayerNorm; 0 for the model file's */
+    float clip_norm;
+    bool spare_biases; /* only matrices and filters decay */
     bool freeze_bn;
     const char *const *freeze; /* layers, or prefixes of their names up to a dot; "fc" is the head */
     size_t freeze_count;

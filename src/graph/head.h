@@ -11,6 +11,7 @@ typedef struct {
     fsl_batch_shape batch;
     bool backbone_learns; /* so the features need a gradient */
     size_t sums_bytes;    /* of the device's accumulator for one row of logits */
+    bool only_features;   /* their gradient is all that is wanted, and `batch` may be a chunk */
 } fsl_head_task;
 
 /* Of one training step, without handing the head's own gradients to the optimiser. */
@@ -26,6 +27,7 @@ struct fsl_head {
     const char *name;  /* in configs, JSON and weight files */
     const char *label; /* for people */
     bool episodic;     /* it trains on episodes; otherwise on batches of the graph's `classes` */
+    bool by_image;     /* the gradient of an image's features follows from them and its label */
 
     /* NULL without any. Fills in those that it has. */
     void (*parameters)(fsl_parameter_spec specs[FSL_ROLE_COUNT], int classes, int feature_width);

@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "graph/ops.h"
 
-enum { MAX_BLOCK_DEPTH = 8, MAX_WINDOW = 63 };
+enum { MAX_BLOCK_DEPTH = 8, MAX_WINDOW = 63, MAX_CHAINED = 64 };
 
 typedef struct {
     fsl_graph *graph;
@@ -43,6 +43,11 @@ static const struct {
     {"bias", offsetof(fsl_layer, bias), FSL_KEY_BIAS, TRUTH, 0, 1},
     {"slope", offsetof(fsl_layer, slope), FSL_KEY_SLOPE, REAL, 0, 1},
     {"epsilon", offsetof(fsl_layer, epsilon), FSL_KEY_EPSILON, REAL, 1e-30, 1},
+    {"groups", offsetof(fsl_layer, groups), FSL_KEY_GROUPS, WHOLE, 1, FSL_MAX_CHANNELS},
+    {"heads", offsetof(fsl_layer, heads), FSL_KEY_HEADS, WHOLE, 1, FSL_MAX_CHANNELS},
+    {"start", offsetof(fsl_layer, start), FSL_KEY_START, REAL, -1000, 1000},
+    {"ceil_mode", offsetof(fsl_layer, ceil_mode), FSL_KEY_CEIL_MODE, TRUTH, 0, 1},
+    {"count_padding", offsetof(fsl_layer, count_padding), FSL_KEY_COUNT_PADDING, TRUTH, 0, 1},
 };
 
 #define reject_at(r, doc, ...)                                                                               \
@@ -200,6 +205,22 @@ static bool shape_layer(const fsl_graph *graph, fsl_layer *layer, fsl_error *err
     return true;
 }
 
+static bool add_layer(reader *r, const fsl_doc *entry, fsl_layer layer, const char *name)
+{
+    if (r->graph->layer_count > FSL_MAX_LAYERS)
+        return reject_at(r, entry, "more than %d layers; use fewer", FSL_MAX_LAYERS);
+    if (!shape_layer(r->graph, &layer, r->err))
+        return fsl_context(r->err, "%s:%d: %s", r->path, entry->line, name);
+    return append_layer(r, &layer);
+}
+
+static int input_count(const fsl_op_def *op, const fsl_doc *entry)
+{
+    const fsl_doc *from = fsl_doc_find(entry, "from");
+    bool has_more = op->chains && from && from->kind == FSL_DOC_LIST && from->count > 2;
+    return has_more ? (int)FSL_MIN(from->count, MAX_CHAINED + 1) : op->inputs;
+}
+
 static bool read_layer(reader *r, const scope *s, const fsl_doc *entry, const char *name, int previous)
 {
     const fsl_graph *graph = r->graph;
@@ -207,19 +228,23 @@ static bool read_layer(reader *r, const scope *s, const fsl_doc *entry, const ch
     if (!read_op(r, s, entry, &op)) return false;
     fsl_layer layer = fsl_op_definition(op)->defaults;
     layer.op = op;
-    layer.inputs[1] = FSL_NONE;
-    if (!read_keys(r, s, &layer, entry) ||
-        !read_inputs(r, s, entry, previous, fsl_op_definition(layer.op)->inputs, layer.inputs))
-        return false;
-    if (graph->layer_count > FSL_MAX_LAYERS)
-        return reject_at(r, entry, "more than %d layers; use fewer", FSL_MAX_LAYERS);
+    int count = input_count(fsl_op_definition(op), entry), inputs[MAX_CHAINED] = {FSL_NONE, FSL_NONE};
+    if (count > MAX_CHAINED)
+        return reject_at(r, entry, "'from' names more than %d layers; join them in steps", MAX_CHAINED);
+    if (!read_keys(r, s, &layer, entry) || !read_inputs(r, s, entry, previous, count, inputs)) return false;
     int same = find_layer(graph, "", name);
-    if (strcmp(name, "fc") == 0 || (same != FSL_NONE && strcmp(graph->layers[same].name, name) == 0))
+    bool is_head = strcmp(name, FSL_HEAD_NAME) == 0 || strcmp(name, graph->head_name) == 0;
+    if (is_head || (same != FSL_NONE && strcmp(graph->layers[same].name, name) == 0))
         return reject_at(r, entry, "the name '%s' is taken; choose another", name);
+    memcpy(layer.inputs, inputs, sizeof layer.inputs);
+    for (int next = 2; next < count; next++) {
+        snprintf(layer.name, sizeof layer.name, "%.90s:%d", name, next); /* no one can write such a name */
+        if (!add_layer(r, entry, layer, name)) return false;
+        layer.inputs[0] = graph->layer_count - 1;
+        layer.inputs[1] = inputs[next];
+    }
     snprintf(layer.name, sizeof layer.name, "%s", name);
-    if (!shape_layer(graph, &layer, r->err))
-        return fsl_context(r->err, "%s:%d: %s", r->path, entry->line, name);
-    return append_layer(r, &layer);
+    return add_layer(r, entry, layer, name);
 }
 
 static bool read_list(reader *r, const scope *s, const fsl_doc *list);
@@ -264,17 +289,25 @@ static bool read_block(reader *r, const scope *s, const fsl_doc *entry, const ch
     return read_list(r, &inner, list) && require_used(r, &inner, block);
 }
 
-static bool read_named(reader *r, const scope *s, const fsl_doc *entry, const fsl_doc *name_value,
-                       int previous)
+enum { NAME_ROOM = FSL_NAME_SIZE - 1 }; /* leaves room for a block's dot */
+
+static bool read_name(reader *r, const scope *s, const fsl_doc *entry, const fsl_doc *value,
+                      char out[NAME_ROOM])
 {
     static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
     const char *own;
-    char name[FSL_NAME_SIZE - 1]; /* leaves room for a block's dot */
-    if (!read_text(r, s, name_value, &own)) return false;
-    if (snprintf(name, sizeof name, "%s%s", s->prefix, own) >= (int)sizeof name || !own[0] ||
-        own[strspn(own, letters)])
-        return reject_at(r, entry, "'%s%s' cannot be a name; use up to %zu letters, digits and any of _.-",
-                         s->prefix, own, sizeof name - 1);
+    if (!read_text(r, s, value, &own)) return false;
+    if (snprintf(out, NAME_ROOM, "%s%s", s->prefix, own) >= NAME_ROOM || !own[0] || own[strspn(own, letters)])
+        return reject_at(r, entry, "'%s%s' cannot be a name; use up to %d letters, digits and any of _.-",
+                         s->prefix, own, NAME_ROOM - 1);
+    return true;
+}
+
+static bool read_named(reader *r, const scope *s, const fsl_doc *entry, const fsl_doc *name_value,
+                       int previous)
+{
+    char name[NAME_ROOM];
+    if (!read_name(r, s, entry, name_value, name)) return false;
     return fsl_doc_find(entry, "block") ? read_block(r, s, entry, name, previous)
                                         : read_layer(r, s, entry, name, previous);
 }
@@ -301,8 +334,9 @@ static bool read_list(reader *r, const scope *s, const fsl_doc *list)
 
 static bool read_init(reader *r, const fsl_doc *value)
 {
-    static const char *const names[] = {
-        [FSL_INIT_KAIMING_NORMAL] = "kaiming_normal", [FSL_INIT_UNIFORM] = "uniform"};
+    static const char *const names[] = {[FSL_INIT_KAIMING_NORMAL] = "kaiming_normal",
+                                        [FSL_INIT_UNIFORM] = "uniform",
+                                        [FSL_INIT_NORMAL] = "normal"};
     const char *name;
     if (!read_text(r, &(scope){0}, value, &name)) return false;
     for (size_t i = 0; i < FSL_COUNT(names); i++)
@@ -327,13 +361,16 @@ static bool borrow_blocks(reader *r, fsl_doc *lender, const fsl_doc *value)
 
 static bool read_root(reader *r, const fsl_doc *root, fsl_doc *lender)
 {
-    static const char *const known[] = {"layers", "blocks", "blocks_from", "init"};
+    static const char *const known[] = {"layers", "blocks", "blocks_from", "init", "head"};
     if (root->kind == FSL_DOC_MAP && !require_known_keys(r, root, known, FSL_COUNT(known))) return false;
     const fsl_doc *layers = fsl_doc_find(root, "layers");
     const fsl_doc *init = fsl_doc_find(root, "init");
     const fsl_doc *blocks_from = fsl_doc_find(root, "blocks_from");
     if (!layers)
         return reject_at(r, root, "a model file needs a list under 'layers'; docs/models.md has the format");
+    const fsl_doc *head = fsl_doc_find(root, "head");
+    snprintf(r->graph->head_name, sizeof r->graph->head_name, FSL_HEAD_NAME);
+    if (head && !read_name(r, &(scope){0}, head, head, r->graph->head_name)) return false;
     r->own_blocks = fsl_doc_find(root, "blocks");
     return (!init || read_init(r, init)) && (!blocks_from || borrow_blocks(r, lender, blocks_from)) &&
            read_list(r, &(scope){0}, layers);

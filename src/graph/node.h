@@ -2,7 +2,6 @@
 #ifndef FSL_GRAPH_NODE_H
 #define FSL_GRAPH_NODE_H
 
-#include "base/activation.h"
 #include "graph/graph.h"
 
 typedef enum {
@@ -25,7 +24,7 @@ typedef struct {
     float slope;
     bool backward;
     fsl_shape shape;         /* of a value, or of what a reduction takes from each image */
-    fsl_precision precision; /* of that value: the graph's, but float32 for the features and their gradient */
+    fsl_precision precision; /* of that value: the graph's, or float32 */
 } fsl_node;
 
 /* Of one image. */
@@ -41,6 +40,7 @@ typedef struct {
     fsl_node *nodes;         /* each after its inputs */
     int node_count, pass_count;
     int head;
+    bool head_by_image;      /* the features' gradient is a value, and the head itself gives none */
     int input_zero_channels; /* that the input node has after the image's own */
     int in_blocks_for;       /* the layer in whose blocks the input node is, or 0 */
     int optimizer_slots;     /* for the cost of taking a gradient */

@@ -18,6 +18,8 @@ typedef enum {
     FSL_COSTS_NOTHING,     /* it lies in the arena already */
     FSL_COSTS_TRAFFIC,     /* it is bound by memory, and has no workspace */
     FSL_COSTS_CONVOLUTION, /* the device's algorithm */
+    FSL_COSTS_ATTENTION,   /* the device */
+    FSL_COSTS_HEAD,        /* the head */
 } fsl_costing;
 
 /* Outside convolutions, for one image. */
@@ -39,6 +41,7 @@ typedef struct {
     bool elementwise;       /* its output may be any one of its inputs */
     bool takes_residual;    /* an add that follows can become its second input */
     bool changes_precision; /* it can give float32 from 16 bits */
+    bool widens;            /* it works in float32; see fsl_step_append */
 
     /* Of a forward value: adds the nodes of its parameters' gradients, and a term to its inputs'. */
     void (*differentiate)(fsl_step_builder *b, int index);

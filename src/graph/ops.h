@@ -13,11 +13,17 @@ enum {
     FSL_KEY_BIAS = 1 << 4,
     FSL_KEY_SLOPE = 1 << 5,
     FSL_KEY_EPSILON = 1 << 6,
+    FSL_KEY_GROUPS = 1 << 7,
+    FSL_KEY_HEADS = 1 << 8,
+    FSL_KEY_START = 1 << 9,
+    FSL_KEY_CEIL_MODE = 1 << 10,
+    FSL_KEY_COUNT_PADDING = 1 << 11,
 };
 
 typedef struct {
     const char *name;
     int inputs;
+    bool chains; /* `from` may name more than two, which are then joined one after another */
     unsigned required_keys, optional_keys;
     fsl_layer defaults; /* of the keys; the rest are 0 */
 
@@ -28,7 +34,7 @@ typedef struct {
     void (*parameters)(fsl_parameter_spec specs[FSL_ROLE_COUNT], const fsl_graph *graph,
                        const fsl_layer *layer);
 
-    /* Most ops are one node of this kind on their first input. Another has `lower`, which adds the nodes that
+    /* Most ops are one node of this kind on their inputs. Another has `lower`, which adds the nodes that
      * must come first and returns the one that gives the layer's value. */
     fsl_node_kind node;
     fsl_node (*lower)(fsl_step_builder *b, int index, const fsl_layer *layer);

@@ -24,10 +24,11 @@ static void add_head(fsl_step_builder *b)
     fsl_step *step = b->step;
     int last = step->graph->layer_count - 1, features = fsl_layer_value(b, last);
     fsl_shape shape = step->graph->layers[last].shape;
-    if (step->graph->precision != FSL_FLOAT32 && !fsl_node_row(&step->nodes[features])->changes_precision)
+    if (step->nodes[features].precision != FSL_FLOAT32 &&
+        !fsl_node_row(&step->nodes[features])->changes_precision)
         features = fsl_step_append(b, fsl_node_make(FSL_NODE_FLATTEN, last, shape, features, FSL_NONE));
+    step->nodes[features].precision = FSL_FLOAT32;
     step->head = fsl_step_append(b, fsl_node_make(FSL_NODE_HEAD, last, shape, features, FSL_NONE));
-    step->nodes[features].precision = step->nodes[step->head].precision = FSL_FLOAT32;
 }
 
 static void lower(fsl_step_builder *b)
@@ -143,7 +144,7 @@ void fsl_step_pad_input(fsl_step *step, int channel_multiple)
     int readers = 0, last_reader = 0;
     for (const fsl_node *node = step->nodes; node <= step->nodes + step->head; node++) {
         if (node->inputs[0] != 0 && node->inputs[1] != 0) continue;
-        if (!fsl_node_convolves(node)) return;
+        if (!fsl_node_convolves(node) || step->graph->layers[node->owner].groups > 1) return;
         readers++;
         last_reader = node->layer;
     }

@@ -15,8 +15,9 @@ typedef enum {
 bool fsl_step_build(fsl_step *step, const fsl_graph *graph, fsl_step_kind kind, fsl_error *err);
 void fsl_step_release(fsl_step *step);
 
-/* Gives the input node channels of zeros up to a multiple of this many, if only convolutions read it. For a
- * strided one that reads it alone, it is first cut into blocks, as the back ends' costs.h describes. */
+/* Gives the input node channels of zeros up to a multiple of this many, if only convolutions with no groups
+ * read it. For a strided one that reads it alone, it is first cut into blocks, as the back ends' costs.h
+ * describes. */
 void fsl_step_pad_input(fsl_step *step, int channel_multiple);
 
 /* False if nothing before the head is trained. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/numbers.h"
+#include "graph/nodes.h"
 
 fsl_node fsl_node_make(fsl_node_kind kind, int layer, fsl_shape shape, int first_input, int second_input)
 {
@@ -15,7 +16,7 @@ fsl_node fsl_node_make(fsl_node_kind kind, int layer, fsl_shape shape, int first
                       .shape = shape};
 }
 
-int fsl_step_append(fsl_step_builder *b, fsl_node node)
+static int append_in(fsl_step_builder *b, fsl_node node, fsl_precision precision)
 {
     fsl_step *step = b->step;
     assert(step->node_count < FSL_MAX_NODES_PER_LAYER * step->graph->layer_count);
@@ -23,9 +24,33 @@ int fsl_step_append(fsl_step_builder *b, fsl_node node)
     for (int i = 0; i < FSL_NODE_INPUTS; i++)
         if (node.inputs[i] != FSL_NONE) node.pass = FSL_MAX(node.pass, step->nodes[node.inputs[i]].pass);
     node.backward = step->head != FSL_NONE;
-    node.precision = step->graph->precision;
+    node.precision = precision;
     step->nodes[step->node_count] = node;
     return step->node_count++;
+}
+
+static int cast(fsl_step_builder *b, int value, fsl_precision precision)
+{
+    if (value == FSL_NONE || b->step->nodes[value].precision == precision) return value;
+    const fsl_node *from = &b->step->nodes[value];
+    return append_in(b, fsl_node_make(FSL_NODE_CAST, from->layer, from->shape, value, FSL_NONE), precision);
+}
+
+static fsl_precision precision_for(const fsl_step *step, const fsl_node *node)
+{
+    if (fsl_node_row(node)->multiply_adds) return step->graph->precision;
+    bool wide = fsl_node_row(node)->widens;
+    for (int i = 0; i < FSL_NODE_INPUTS && node->inputs[i] != FSL_NONE; i++)
+        wide |= step->nodes[node->inputs[i]].precision == FSL_FLOAT32;
+    return wide ? FSL_FLOAT32 : step->graph->precision;
+}
+
+int fsl_step_append(fsl_step_builder *b, fsl_node node)
+{
+    fsl_precision precision = precision_for(b->step, &node);
+    for (int i = 0; i < FSL_NODE_INPUTS; i++)
+        node.inputs[i] = cast(b, node.inputs[i], precision);
+    return append_in(b, node, precision);
 }
 
 int fsl_layer_value(fsl_step_builder *b, int layer)
@@ -43,7 +68,9 @@ const fsl_node *fsl_held_node(const fsl_step_builder *b, int layer)
 fsl_node fsl_layer_node(fsl_step_builder *b, fsl_node_kind kind, int layer)
 {
     const fsl_layer *own = &b->step->graph->layers[layer];
-    return fsl_node_make(kind, layer, own->shape, fsl_layer_value(b, own->inputs[0]), FSL_NONE);
+    fsl_node node = fsl_node_make(kind, layer, own->shape, fsl_layer_value(b, own->inputs[0]), FSL_NONE);
+    if (own->inputs[1] != FSL_NONE) node.inputs[1] = fsl_layer_value(b, own->inputs[1]);
+    return node;
 }
 
 bool fsl_node_follows_its_pool(const fsl_step *step, const fsl_node *node)
@@ -72,16 +99,16 @@ int fsl_gradient_of(fsl_step_builder *b, int value)
 void fsl_add_term(fsl_step_builder *b, int value, int term)
 {
     if (!fsl_wants_gradient(b, value)) return;
+    term = cast(b, term, b->step->nodes[value].precision);
     bool first = fsl_gradient_of(b, value) == FSL_NONE;
     b->adjoints[value].terms[first ? 0 : 1] = term;
 }
 
-void fsl_pass_back(fsl_step_builder *b, int index, fsl_node_kind kind, int also_reads)
+void fsl_pass_back_to(fsl_step_builder *b, int index, int x, fsl_node_kind kind, int also_reads)
 {
     const fsl_node *node = &b->step->nodes[index];
-    int x = node->inputs[0];
     if (!fsl_wants_gradient(b, x)) return;
     fsl_node term =
         fsl_node_make(kind, node->owner, b->step->nodes[x].shape, fsl_gradient_of(b, index), also_reads);
-    fsl_add_term(b, x, fsl_step_append(b, term));
+    fsl_add_term(b, x, append_in(b, term, b->step->nodes[x].precision));
 }

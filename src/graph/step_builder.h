@@ -30,7 +30,11 @@ typedef struct {
 /* A node with no `after`, `norm` or activation. */
 fsl_node fsl_node_make(fsl_node_kind kind, int layer, fsl_shape shape, int first_input, int second_input);
 
-/* Works out the node's pass, gives it the graph's precision, and returns its index. */
+/* Works out the node's pass and precision, and returns its index.
+ *
+ * Precisions are autocast's. Products take the graph's. A node that adds or multiplies by a parameter outside
+ * a norm widens to float32, so a transformer's residual stream is not rounded at each block. Any other has
+ * that of its widest input. An input of another precision is cast first, and a gradient has its value's. */
 int fsl_step_append(fsl_step_builder *b, fsl_node node);
 
 /* The node that gives an earlier layer's value. It can no longer be extended. */
@@ -39,7 +43,7 @@ int fsl_layer_value(fsl_step_builder *b, int layer);
 /* NULL unless the layer's node is held back. */
 const fsl_node *fsl_held_node(const fsl_step_builder *b, int layer);
 
-/* A node of the layer's shape that reads the layer's first input. */
+/* A node of the layer's shape that reads the layer's inputs. */
 fsl_node fsl_layer_node(fsl_step_builder *b, fsl_node_kind kind, int layer);
 
 /* Whether a normalisation is applied to the winners of a max-pool that really comes after it. */
@@ -52,8 +56,14 @@ void fsl_add_term(fsl_step_builder *b, int value, int term);
 /* The sum of the terms so far. */
 int fsl_gradient_of(fsl_step_builder *b, int value);
 
-/* Adds a term to the gradient of the node's first input: a node of this kind on the node's own gradient and
- * on `also_reads`, which may be FSL_NONE. */
-void fsl_pass_back(fsl_step_builder *b, int index, fsl_node_kind kind, int also_reads);
+/* Adds a term to the gradient of `x`, an input of the node: a node of this kind on the node's own gradient
+ * and on `also_reads`, which may be FSL_NONE. */
+void fsl_pass_back_to(fsl_step_builder *b, int index, int x, fsl_node_kind kind, int also_reads);
+
+/* The same for its first input. */
+static inline void fsl_pass_back(fsl_step_builder *b, int index, fsl_node_kind kind, int also_reads)
+{
+    fsl_pass_back_to(b, index, b->step->nodes[index].inputs[0], kind, also_reads);
+}
 
 #endif

@@ -120,9 +120,9 @@ static bool choose_model(findings *found, const fsl_weights *weights, fsl_error 
 {
     fsl_config *config = found->config;
     if (fsl_config_stated(config, &config->model.name)) return true;
-    if (fsl_builtin_fits(weights->file, config->model.name, config->data.channels, weights->prefix))
-        return true;
-    const char *model = fsl_only_builtin_fitting(weights->file, config->data.channels, weights->prefix);
+    fsl_shape image = {config->data.image_size.height, config->data.image_size.width, config->data.channels};
+    if (fsl_builtin_fits(weights->file, config->model.name, image, weights->prefix)) return true;
+    const char *model = fsl_only_builtin_fitting(weights->file, image, weights->prefix);
     if (model) offer(found, &config->model.name, model);
     return adopt(found, "the one built-in model that its tensors fit", err);
 }

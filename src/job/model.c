@@ -13,6 +13,9 @@ bool fsl_model_graph(fsl_graph **out, const fsl_model_spec *spec, fsl_error *err
         .precision = spec->precision,
         .head = spec->head,
         .classes = spec->classes,
+        .norm_epsilon = (float)config->model.norm_epsilon,
+        .clip_norm = (float)config->train.clip_norm,
+        .spare_biases = !config->train.decay_biases,
         .freeze_bn = config->model.freeze_bn,
         .freeze = (const char *const *)config->model.freeze.items,
         .freeze_count = spec->trains ? config->model.freeze.count : 0};

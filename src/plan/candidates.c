@@ -180,7 +180,7 @@ static bool pass_differs(fsl_candidates *candidates, const fsl_variant *a, const
 {
     const fsl_outline *outline = fsl_builder_outline(&candidates->builder, a->schedule, pass);
     for (const int *node = outline->order; node < outline->order + outline->order_count; node++)
-        if (outline->nodes[*node].repeated &&
+        if (outline->nodes[*node].repeated && fsl_node_convolves(&a->schedule->step->nodes[*node]) &&
             repeated_algorithm(candidates, a, *node) != repeated_algorithm(candidates, b, *node))
             return true;
     return false;

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "plan/resident.h"
+#include "plan/work.h"
 
 typedef enum { VALUE, WEIGHTS, ACCUMULATOR, TEMPORARY } content_kind;
 
@@ -23,7 +24,7 @@ typedef struct {
 
 typedef struct {
     int chunks_seen, finishes;
-    int algorithm, call_size; /* of a convolution that has run; the size is 0 until then */
+    int algorithm, call_size; /* of a product that has run; the size is 0 until then */
 } node_record;
 
 typedef struct {
@@ -189,15 +190,13 @@ static bool check_fusions(const checker *c, const fsl_instruction *run, const fs
     bool strided = is_awkward(c, run->out) || is_awkward(c, run->in[0]) || is_awkward(c, run->in[1]);
     if (!cost->fuses && (run->fuses || before || after || moments || strided))
         return fsl_fail(c->err, "its algorithm neither fuses nor takes strides");
+    if ((before && !fsl_conv_takes(cost, before)) || (after && !fsl_conv_takes(cost, after)))
+        return fsl_fail(c->err, "its algorithm does not fuse that activation");
     return require_ready(c, run->prologue) && require_ready(c, run->epilogue);
 }
 
-static bool check_convolution(checker *c, const fsl_instruction *run)
+static bool require_same_bits(checker *c, const fsl_instruction *run)
 {
-    fsl_conv_cost cost;
-    if (!ask_cost(c, &cost, run) || !check_fusions(c, run, &cost) ||
-        !writes(c, run->workspace, TEMPORARY, run->node, cost.workspace_bytes))
-        return false;
     node_record *record = &c->records[run->node];
     const fsl_node *node = &c->nodes[run->node];
     bool may_differ = node->backward && node->precision == FSL_FLOAT32;
@@ -207,7 +206,26 @@ static bool check_convolution(checker *c, const fsl_instruction *run)
         return fsl_fail(c->err, "it would not repeat the bits of its first run");
     record->algorithm = run->algorithm;
     record->call_size = c->pass->chunk;
+    return true;
+}
 
+static bool check_workspace(checker *c, const fsl_instruction *run)
+{
+    const fsl_node *node = &c->nodes[run->node];
+    int rest = c->plan->share.images % c->pass->chunk;
+    size_t bytes = fsl_node_workspace(c->program->step, node, c->pass->chunk, c->costs);
+    if (rest) bytes = FSL_MAX(bytes, fsl_node_workspace(c->program->step, node, rest, c->costs));
+    return writes(c, run->workspace, TEMPORARY, run->node, bytes);
+}
+
+static bool check_convolution(checker *c, const fsl_instruction *run)
+{
+    fsl_conv_cost cost;
+    if (!ask_cost(c, &cost, run) || !check_fusions(c, run, &cost) ||
+        !writes(c, run->workspace, TEMPORARY, run->node, cost.workspace_bytes))
+        return false;
+    if (!require_same_bits(c, run)) return false;
+    const fsl_node *node = &c->nodes[run->node];
     if (fsl_node_reduces(node))
         return accumulates(c, run->state, run->node,
                            cost.packed_bytes ? cost.packed_bytes : plain_weight_bytes(c, run->node),
@@ -222,6 +240,11 @@ static bool check_call(checker *c, const fsl_instruction *run)
     switch (fsl_node_row(&c->nodes[run->node])->costing) {
     case FSL_COSTS_NOTHING: return fsl_fail(c->err, "node %d is never computed", run->node);
     case FSL_COSTS_CONVOLUTION: return check_convolution(c, run);
+    case FSL_COSTS_ATTENTION: return require_same_bits(c, run) && check_workspace(c, run);
+    case FSL_COSTS_HEAD:
+        if (run->in[0].region != FSL_IN_SCRATCH || run->out.region != FSL_IN_SCRATCH)
+            return fsl_fail(c->err, "the head takes no strides");
+        return check_workspace(c, run);
     case FSL_COSTS_TRAFFIC: break;
     }
     return true;
@@ -385,6 +408,22 @@ static bool check_chunks_keep_apart(const checker *c)
     return true;
 }
 
+/* A value whose time on the shelf is over may still lie there, but nothing may count on that. */
+static void drop_expired(checker *c)
+{
+    const fsl_program *program = c->program;
+    int boundary = (int)(c->pass - program->passes) - 1;
+    size_t kept = 0;
+    for (size_t i = 0; i < c->memory.count; i++) {
+        bool lives = false;
+        for (const fsl_span *span = program->shelf; span < program->shelf + program->shelf_count; span++)
+            lives |=
+                span->node == c->memory.items[i].node && span->first <= boundary && boundary <= span->last;
+        if (lives) c->memory.items[kept++] = c->memory.items[i];
+    }
+    c->memory.count = kept;
+}
+
 static bool check_pass(checker *c)
 {
     const fsl_pass *pass = c->pass;
@@ -392,6 +431,7 @@ static bool check_pass(checker *c)
     c->chunk_index = 0;
     c->shelf_before_pass.count = c->loaded.count = c->stored.count = 0;
     drop_values(&c->memory, true, false);
+    drop_expired(c);
     if (!store_all(c, &c->shelf_before_pass, &c->memory) || !check_range(c, 0, pass->body_end)) return false;
     if (c->chunk_count > 1) {
         c->chunk_index = 1;

@@ -47,6 +47,12 @@ static inline size_t fsl_conv_need(const fsl_conv_cost *cost)
     return cost->packed_bytes + cost->workspace_bytes;
 }
 
+/* Whether the algorithm can apply a normalisation as it reads or writes. */
+static inline bool fsl_conv_takes(const fsl_conv_cost *cost, const fsl_node *normalization)
+{
+    return cost->fuses && (cost->fuses_curves || !fsl_is_curve(normalization->activation));
+}
+
 typedef struct {
     size_t allowance;       /* for prepared weights and workspace together */
     double packs_per_call;  /* 1, or less where calls share one preparation */

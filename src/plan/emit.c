@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "plan/listing.h"
+#include "plan/work.h"
 
 /* At most: a copy in and one out, a preparation or clearing, the run, and a finish. */
 enum { INSTRUCTIONS_PER_NODE = 5, BUFFERS_PER_NODE = 5 };
@@ -111,12 +112,9 @@ static fsl_operand new_state(fsl_emitter *e, const fsl_instruction *run)
 
 static size_t workspace_bytes(const fsl_emitter *e, const fsl_instruction *run, const fsl_conv_table *table)
 {
-    switch (fsl_node_row(&e->step->nodes[run->node])->costing) {
-    case FSL_COSTS_CONVOLUTION: return cost_of(e, table, run)->workspace_bytes;
-    case FSL_COSTS_NOTHING:
-    case FSL_COSTS_TRAFFIC: break;
-    }
-    return 0;
+    const fsl_node *node = &e->step->nodes[run->node];
+    if (fsl_node_convolves(node)) return cost_of(e, table, run)->workspace_bytes;
+    return fsl_node_workspace(e->step, node, table->images, e->costs);
 }
 
 static fsl_operand new_workspace(fsl_emitter *e, const fsl_instruction *run)

@@ -40,6 +40,7 @@ static size_t choose_algorithms(fsl_fused_node *nodes, const fsl_outline *outlin
                      : choose(step, node, settings->chunk, settings->allowance, packs_per_call, costs);
         const fsl_conv_cost *cost =
             &fsl_conv_algorithms_of(settings->chunk, node)->by_number[own->run.algorithm];
+        own->cost = cost;
         own->run.fuses = cost->fuses;
         if (!repeated || costs->bits_depend_on_call_size) most_need = FSL_MAX(most_need, fsl_conv_need(cost));
     }
@@ -74,7 +75,8 @@ static void fuse_into_output(fsl_fused_node *nodes, const fsl_outline *outline, 
     }
     bool read_only_here = outline->nodes[conv].readers == 1 && outline->nodes[conv].shelf == FSL_NONE;
     bool map_is_free = !step->graph->layers[step->nodes[conv].layer].bias;
-    if (node->kind == FSL_NODE_NORMALIZE && step->fused && read_only_here && map_is_free) {
+    if (node->kind == FSL_NODE_NORMALIZE && step->fused && read_only_here && map_is_free &&
+        fsl_conv_takes(nodes[conv].cost, node)) {
         nodes[index].run = nodes[conv].run;
         nodes[index].run.epilogue = index;
         nodes[conv].absorbed = true;
@@ -100,7 +102,8 @@ size_t fsl_fuse(fsl_fused_node *nodes, const fsl_outline *outline, const fsl_pas
     size_t most_need = choose_algorithms(nodes, outline, settings, costs);
     for (int i = 0; i < outline->order_count; i++) {
         int index = outline->order[i], x = computed_x(outline, index);
-        if (x != FSL_NONE && nodes[index].run.fuses) nodes[x].fusing_readers++;
+        if (x != FSL_NONE && fsl_conv_takes(nodes[index].cost, &outline->schedule->step->nodes[x]))
+            nodes[x].fusing_readers++;
         fuse_into_output(nodes, outline, index);
     }
     for (int i = 0; outline->schedule->step->fused && i < outline->order_count; i++)

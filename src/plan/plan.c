@@ -58,7 +58,7 @@ fsl_window fsl_layer_window(const fsl_graph *graph, int layer)
     const fsl_layer *own = &graph->layers[layer];
     fsl_shape in = graph->layers[own->inputs[0]].shape, out = own->shape;
     return (fsl_window){in.height,    in.width,    in.channels, out.height,   out.width,
-                        out.channels, own->kernel, own->stride, own->padding, 1};
+                        out.channels, own->kernel, own->stride, own->padding, own->groups};
 }
 
 fsl_conv_direction fsl_node_direction(const fsl_node *node)
@@ -78,4 +78,15 @@ fsl_conv_problem fsl_node_problem(const fsl_step *step, const fsl_node *node, in
                               .precision = node->precision,
                               .zero_channels = reads_input ? step->input_zero_channels : 0,
                               .block = node->layer == step->in_blocks_for ? layer->stride : 0};
+}
+
+fsl_attention_problem fsl_node_attention(const fsl_step *step, const fsl_node *node, int images)
+{
+    const fsl_layer *layer = &step->graph->layers[node->owner];
+    return (fsl_attention_problem){.images = images,
+                                   .tokens = layer->shape.height * layer->shape.width,
+                                   .heads = layer->heads,
+                                   .head_width = layer->shape.channels / layer->heads,
+                                   .precision = node->precision,
+                                   .backward = node->backward};
 }

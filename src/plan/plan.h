@@ -80,6 +80,7 @@ typedef struct {
 typedef struct {
     double seconds;
     double multiply_adds, top_ranked_multiply_adds, tensor_core_multiply_adds; /* of convolutions */
+    double attention_multiply_adds;
     int64_t calls;
 
     /* Outside its convolutions a step is bound by the speed of memory. Each operand counts once, and vectors
@@ -117,8 +118,10 @@ typedef struct {
     size_t *coefficients; /* of each BatchNorm layer */
     size_t trained, trained_bytes;
     int optimizer_slots;   /* copies of that range, which follow it */
-    bool scales_loss;      /* only then are the next two there */
-    size_t held_gradients; /* laid out as the trained parameters are */
+    size_t decaying_bytes; /* the start of that range, to which weight decay applies */
+    size_t held_gradients; /* if fsl_holds_gradients; laid out as the trained parameters are */
+    size_t clip_workspace;
+    bool scales_loss; /* only then is the next there */
     size_t loss_scale;
     size_t inputs[FSL_MAX_INPUT_SLOTS];
     int input_slots;
@@ -126,6 +129,12 @@ typedef struct {
     size_t features, feature_grads, logits, score;
     size_t bytes, bytes_by_use[FSL_USE_COUNT];
 } fsl_resident;
+
+/* A gradient goes straight into the optimiser's state, unless all of them must be seen first. */
+static inline bool fsl_holds_gradients(const fsl_graph *graph)
+{
+    return fsl_precision_definition(graph->precision)->scales_loss || graph->clip_norm > 0;
+}
 
 typedef struct fsl_plan {
     const fsl_graph *graph;
@@ -158,13 +167,15 @@ static inline int fsl_instruction_output(const fsl_instruction *instruction)
     return instruction->epilogue == FSL_NONE ? instruction->node : instruction->epilogue;
 }
 
-/* The window of a convolution or a max-pool. */
+/* The window of a convolution or a pool. */
 fsl_window fsl_layer_window(const fsl_graph *graph, int layer);
 
 fsl_conv_direction fsl_node_direction(const fsl_node *node);
 
 /* The call that computes a node that convolves. */
 fsl_conv_problem fsl_node_problem(const fsl_step *step, const fsl_node *node, int algorithm, int images);
+
+fsl_attention_problem fsl_node_attention(const fsl_step *step, const fsl_node *node, int images);
 
 /* The workspace in which a layer's sums are finished holds two of these: the shift's gradient, then the
  * scale's. */

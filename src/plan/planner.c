@@ -23,6 +23,8 @@ static const double paced_exponent = 0.4;  /* or 2.5%, where the time of `reuse`
 static const double balanced_exponent = 2; /* 2% more time must save 1% of the whole arena */
 
 static const double balanced_slack = 1.3; /* over `fast`, in time and in arithmetic */
+static const double forward_slack =
+    1.1; /* a forward pass may take this much more than its share of arithmetic */
 
 /* A step's schedules, by the search that found them. The frontier of each kind of search takes in the kinds
  * before it too, and is for the planner's present batch. All are made on first use. */
@@ -176,11 +178,17 @@ static bool build_whole_batch(fsl_planner *planner, fsl_program *out, fsl_sharin
     return ok;
 }
 
+/* A step of one pass stores nothing, so only its chunks could keep pace, and only the whole batch does. */
+static bool keeps_pace(const fsl_planner *planner)
+{
+    return planner->convs.device->fast_keeps_pace && planner->training.step.pass_count > 1;
+}
+
 /* The most time that `fast` may take. */
 static bool time_limit_of_fast(fsl_planner *planner, double *seconds, fsl_error *err)
 {
     *seconds = INFINITY;
-    if (!planner->convs.device->fast_keeps_pace) return true;
+    if (!keeps_pace(planner)) return true;
     fsl_program reuse = {0};
     bool ok = build_whole_batch(planner, &reuse, FSL_SHARE_BY_LIFETIME, err);
     *seconds = reuse.work.seconds;
@@ -190,18 +198,22 @@ static bool time_limit_of_fast(fsl_planner *planner, double *seconds, fsl_error 
 
 static bool choose_fast(fsl_planner *planner, choice *out, fsl_error *err)
 {
-    fsl_trade trade =
-        unlimited_trade(planner->convs.device->fast_keeps_pace ? paced_exponent : fast_exponent, 0);
-    return time_limit_of_fast(planner, &trade.most_seconds, err) &&
-           choose_by_trade(planner, out, &planner->training, FSL_SEARCH_NO_REPEATS, trade, err);
+    fsl_trade trade = unlimited_trade(keeps_pace(planner) ? paced_exponent : fast_exponent, 0);
+    if (!time_limit_of_fast(planner, &trade.most_seconds, err)) return false;
+    return choose_by_trade(planner, out, &planner->training, FSL_SEARCH_NO_REPEATS, trade, err);
+}
+
+static double multiply_adds_before(const fsl_step *step, int end)
+{
+    double total = 0;
+    for (int node = 0; node < end; node++)
+        total += fsl_node_multiply_adds(step, &step->nodes[node]);
+    return total;
 }
 
 static double least_multiply_adds(const fsl_step *step)
 {
-    double total = 0;
-    for (int node = 0; node < step->node_count; node++)
-        total += fsl_node_multiply_adds(step, &step->nodes[node]);
-    return total;
+    return multiply_adds_before(step, step->node_count);
 }
 
 /* `fast` itself is within these limits, so there is always a point. */
@@ -214,7 +226,16 @@ static bool choose_balanced(fsl_planner *planner, choice *out, size_t resident_b
                        .most_seconds = balanced_slack * fast.point->seconds,
                        .most_multiply_adds = balanced_slack * least_multiply_adds(&planner->training.step),
                        .most_bytes = fast.point->bytes};
-    return choose_by_trade(planner, out, &planner->training, FSL_SEARCH_MODEST, trade, err);
+    /* With two passes, one more forward pass empties the shelf. That is always allowed, whatever it costs. */
+    const fsl_step *step = &planner->training.step;
+    double least = least_multiply_adds(step),
+           storing_nothing = least + multiply_adds_before(step, step->head);
+    if (step->pass_count != 2 || least == 0)
+        return choose_by_trade(planner, out, &planner->training, FSL_SEARCH_MODEST, trade, err);
+    trade.most_multiply_adds = fmax(trade.most_multiply_adds, storing_nothing * (1 + 1e-9));
+    trade.most_seconds =
+        fmax(trade.most_seconds, forward_slack * storing_nothing / least * fast.point->seconds);
+    return choose_by_trade(planner, out, &planner->training, FSL_SEARCH_ALL, trade, err);
 }
 
 /* `room` is what a budget leaves for the shelf and scratch. */
@@ -274,7 +295,8 @@ static void add_up(fsl_plan *plan, const fsl_costs *costs)
     const fsl_program *program = fsl_plan_main_program(plan);
     double head = fsl_head_needs_of(program->step, plan->share.whole, costs).multiply_adds;
     double least = images * least_multiply_adds(program->step) + head;
-    plan->arithmetic_ratio = least > 0 ? (program->work.multiply_adds + head) / least : 1;
+    double planned = program->work.multiply_adds + program->work.attention_multiply_adds + head;
+    plan->arithmetic_ratio = least > 0 ? planned / least : 1;
 
     /* Only now, so that the choice of a plan, and with it the bits, is the same with and without replays. */
     fsl_work *training = &plan->training.work;

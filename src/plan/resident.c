@@ -17,12 +17,20 @@ static size_t matrix_bytes(int rows, int columns)
     return (size_t)rows * (size_t)columns * sizeof(float);
 }
 
-static void reserve_parameters(fsl_resident *resident, const fsl_graph *graph, bool trained)
+typedef enum { FROZEN, DECAYING, SPARED } parameter_group;
+
+static parameter_group group_of(const fsl_parameter *parameter)
+{
+    if (!parameter->trained) return FROZEN;
+    return parameter->decays ? DECAYING : SPARED;
+}
+
+static void reserve_parameters(fsl_resident *resident, const fsl_graph *graph, parameter_group group)
 {
     for (int i = 0; i < graph->parameter_count; i++) {
         const fsl_parameter *parameter = &graph->parameters[i];
         fsl_use use = parameter->role <= FSL_ROLE_BIAS ? FSL_USE_WEIGHTS : FSL_USE_STATISTICS;
-        if (parameter->trained == trained)
+        if (group_of(parameter) == group)
             resident->parameters[i] = reserve(resident, use, parameter->count * sizeof(float));
     }
 }
@@ -53,16 +61,19 @@ bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_s
     if (!out->coefficients) return false;
 
     reserve(out, FSL_USE_WORKSPACE, costs->reserved_bytes);
-    reserve_parameters(out, graph, false);
+    reserve_parameters(out, graph, FROZEN);
     out->trained = out->bytes;
-    reserve_parameters(out, graph, true);
+    reserve_parameters(out, graph, DECAYING);
+    out->decaying_bytes = out->bytes - out->trained;
+    reserve_parameters(out, graph, SPARED);
     out->trained_bytes = out->bytes - out->trained;
     reserve(out, FSL_USE_OPTIMIZER, out->trained_bytes * (size_t)optimizer_slots);
     out->scales_loss = optimizer_slots && fsl_precision_definition(graph->precision)->scales_loss;
-    if (out->scales_loss) {
+    if (optimizer_slots && fsl_holds_gradients(graph))
         out->held_gradients = reserve(out, FSL_USE_WEIGHT_GRADIENTS, out->trained_bytes);
-        out->loss_scale = reserve(out, FSL_USE_HEAD, sizeof(float));
-    }
+    if (out->scales_loss) out->loss_scale = reserve(out, FSL_USE_HEAD, sizeof(float));
+    if (optimizer_slots && graph->clip_norm > 0)
+        out->clip_workspace = reserve(out, FSL_USE_WEIGHT_GRADIENTS, FSL_CLIP_WORKSPACE_BYTES);
     for (int i = 0; i < graph->layer_count; i++)
         if (fsl_layer_keeps_statistics(&graph->layers[i]))
             out->coefficients[i] = reserve(out, FSL_USE_STATISTICS,
@@ -73,8 +84,16 @@ bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_s
 
 fsl_head_task fsl_head_task_of(const fsl_step *step, fsl_batch_shape batch, const fsl_costs *costs)
 {
-    return (fsl_head_task){step->graph, batch, fsl_step_has_backward(step),
-                           costs->sums_bytes(costs, fsl_head_outputs(step->graph, batch))};
+    return (fsl_head_task){.graph = step->graph,
+                           .batch = batch,
+                           .backbone_learns = fsl_step_has_backward(step) && !step->head_by_image,
+                           .sums_bytes = costs->sums_bytes(costs, fsl_head_outputs(step->graph, batch))};
+}
+
+fsl_head_task fsl_head_chunk_task(const fsl_graph *graph, int images)
+{
+    return (fsl_head_task){
+        .graph = graph, .batch = {.images = images}, .backbone_learns = true, .only_features = true};
 }
 
 fsl_head_needs fsl_head_needs_of(const fsl_step *step, fsl_batch_shape batch, const fsl_costs *costs)

@@ -26,7 +26,7 @@ int fsl_schedule_times_computed(const fsl_schedule *schedule, int node)
 bool fsl_schedule_repeats_bits(const fsl_schedule *schedule, int node)
 {
     const fsl_node *own = &schedule->step->nodes[node];
-    bool bits_matter = fsl_node_convolves(own) && (!own->backward || own->precision != FSL_FLOAT32);
+    bool bits_matter = fsl_node_row(own)->multiply_adds && (!own->backward || own->precision != FSL_FLOAT32);
     return bits_matter && fsl_schedule_times_computed(schedule, node) > 1;
 }
 

@@ -52,7 +52,7 @@ void fsl_schedule_release(fsl_schedule *schedule);
 
 int fsl_schedule_times_computed(const fsl_schedule *schedule, int node);
 
-/* Whether the node is a convolution that several passes compute, and all must round in the same way. */
+/* Whether the node has products that several passes compute, and all must round in the same way. */
 bool fsl_schedule_repeats_bits(const fsl_schedule *schedule, int node);
 
 #endif

@@ -9,6 +9,7 @@ static void add_times(fsl_work *total, fsl_work more, int times)
     total->multiply_adds += times * more.multiply_adds;
     total->top_ranked_multiply_adds += times * more.top_ranked_multiply_adds;
     total->tensor_core_multiply_adds += times * more.tensor_core_multiply_adds;
+    total->attention_multiply_adds += times * more.attention_multiply_adds;
     total->calls += times * more.calls;
     total->moved_bytes += times * more.moved_bytes;
     total->copied_bytes += times * more.copied_bytes;
@@ -71,12 +72,52 @@ static fsl_work convolution_work(const fsl_step *step, const fsl_instruction *ru
     return work;
 }
 
+static fsl_call_cost attention_cost(const fsl_step *step, const fsl_node *node, int images,
+                                    const fsl_costs *costs)
+{
+    fsl_attention_problem problem = fsl_node_attention(step, node, images);
+    return costs->attention(costs, &problem);
+}
+
+static fsl_work attention_work(const fsl_step *step, const fsl_node *node, int images, const fsl_costs *costs)
+{
+    return (fsl_work){.seconds = attention_cost(step, node, images, costs).seconds,
+                      .attention_multiply_adds = images * fsl_node_multiply_adds(step, node),
+                      .calls = 1,
+                      .moved_bytes = (double)fsl_node_traffic(step, node).bytes * images};
+}
+
+static fsl_head_needs head_needs_for_chunk(const fsl_step *step, int images)
+{
+    fsl_head_task task = fsl_head_chunk_task(step->graph, images);
+    return step->graph->head->needs(&task);
+}
+
+static fsl_work head_work(fsl_head_needs needs, const fsl_costs *costs)
+{
+    return work_of(costs, (fsl_traffic){.calls = needs.calls, .bytes = needs.moved_bytes});
+}
+
+size_t fsl_node_workspace(const fsl_step *step, const fsl_node *node, int images, const fsl_costs *costs)
+{
+    switch (fsl_node_row(node)->costing) {
+    case FSL_COSTS_ATTENTION: return attention_cost(step, node, images, costs).workspace_bytes;
+    case FSL_COSTS_HEAD: return head_needs_for_chunk(step, images).workspace_bytes;
+    case FSL_COSTS_CONVOLUTION:
+    case FSL_COSTS_NOTHING:
+    case FSL_COSTS_TRAFFIC: break;
+    }
+    return 0;
+}
+
 static fsl_work run_work(const fsl_step *step, const fsl_instruction *run, const fsl_conv_table *table,
                          const fsl_costs *costs)
 {
     const fsl_node *node = &step->nodes[run->node];
     switch (fsl_node_row(node)->costing) {
     case FSL_COSTS_CONVOLUTION: return convolution_work(step, run, table, costs);
+    case FSL_COSTS_ATTENTION: return attention_work(step, node, table->images, costs);
+    case FSL_COSTS_HEAD: return head_work(head_needs_for_chunk(step, table->images), costs);
     case FSL_COSTS_NOTHING: /* it has no instruction, so only the search asks */
     case FSL_COSTS_TRAFFIC: break;
     }
@@ -140,21 +181,25 @@ fsl_work fsl_pass_work(const fsl_step *step, const fsl_pass *pass, const fsl_pas
 static fsl_work optimizer_work(const fsl_step *step, const fsl_costs *costs)
 {
     const fsl_graph *graph = step->graph;
-    size_t slots = (size_t)step->optimizer_slots, fold_trips = 2 + 2 * slots, all = 0;
-    bool holds = fsl_precision_definition(graph->precision)->scales_loss;
+    size_t slots = (size_t)step->optimizer_slots, fold_trips = 2 + 2 * slots, by_decay[2] = {0};
+    bool holds = fsl_holds_gradients(graph);
     fsl_work work = {0};
     for (const fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++) {
         if (!p->trained) continue;
         size_t bytes = p->count * sizeof(float);
         fsl_work_add(&work, holds ? copying(costs, bytes) : streaming(costs, fold_trips * bytes));
-        all += fsl_round_up(bytes, FSL_ALIGNMENT);
+        by_decay[p->decays] += fsl_round_up(bytes, FSL_ALIGNMENT);
     }
+    size_t all = by_decay[false] + by_decay[true];
     if (all == 0) return work;
-    if (holds) {
-        fsl_work_add(&work, streaming(costs, 2 * all)); /* unscaling */
-        fsl_work_add(&work, streaming(costs, fold_trips * all));
+    if (fsl_precision_definition(graph->precision)->scales_loss)
+        fsl_work_add(&work, streaming(costs, 2 * all));
+    if (graph->clip_norm > 0) fsl_work_add(&work, streaming(costs, 3 * all));
+    for (size_t i = 0; i < FSL_COUNT(by_decay); i++) {
+        if (by_decay[i] == 0) continue;
+        if (holds) fsl_work_add(&work, streaming(costs, fold_trips * by_decay[i]));
+        fsl_work_add(&work, streaming(costs, (2 + slots) * by_decay[i]));
     }
-    fsl_work_add(&work, streaming(costs, (2 + slots) * all));
     return work;
 }
 
@@ -166,8 +211,7 @@ fsl_work fsl_step_fixed_work(const fsl_step *step, fsl_batch_shape batch, const 
         if (fsl_layer_keeps_statistics(&graph->layers[i])) fsl_work_add(&work, streaming(costs, 0));
     if (!step->trains) return with_host_time(step, work, costs);
 
-    fsl_head_needs head = fsl_head_needs_of(step, batch, costs);
-    fsl_work_add(&work, work_of(costs, (fsl_traffic){.calls = head.calls, .bytes = head.moved_bytes}));
+    fsl_work_add(&work, head_work(fsl_head_needs_of(step, batch, costs), costs));
     fsl_work_add(&work, optimizer_work(step, costs));
     return work;
 }
@@ -182,9 +226,8 @@ double fsl_node_seconds(const fsl_step *step, int node, const fsl_conv_table *ta
             fsl_conv_choose(fsl_conv_algorithms_of(table, own), (fsl_conv_criteria){.allowance = SIZE_MAX});
     } else if (own->kind == FSL_NODE_NORMALIZE && step->nodes[own->inputs[0]].kind == FSL_NODE_CONV) {
         const fsl_conv_algorithms *algorithms = fsl_conv_algorithms_of(table, &step->nodes[own->inputs[0]]);
-        often_fused =
-            algorithms->by_number[fsl_conv_choose(algorithms, (fsl_conv_criteria){.allowance = SIZE_MAX})]
-                .fuses;
+        int fastest = fsl_conv_choose(algorithms, (fsl_conv_criteria){.allowance = SIZE_MAX});
+        often_fused = fsl_conv_takes(&algorithms->by_number[fastest], own);
     }
     double share = !often_fused ? 1 : own->inputs[1] == FSL_NONE ? 0.2 : 0.7;
     return share * run_work(step, &run, table, costs).seconds / table->images;

@@ -18,4 +18,7 @@ fsl_work fsl_step_fixed_work(const fsl_step *step, fsl_batch_shape batch, const 
 /* For the search: the node's time for one image of a call of the table's size. */
 double fsl_node_seconds(const fsl_step *step, int node, const fsl_conv_table *table, const fsl_costs *costs);
 
+/* Of a node that does not convolve. */
+size_t fsl_node_workspace(const fsl_step *step, const fsl_node *node, int images, const fsl_costs *costs);
+
 #endif

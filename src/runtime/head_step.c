@@ -34,9 +34,11 @@ bool fsl_head_cross_entropy(fsl_head_step *step, fsl_error *err)
                                    .logits = step->logits,
                                    .workspace = fsl_head_take_matrix(step, 2, rows),
                                    .label_smoothing = step->options.label_smoothing};
+    if (step->task.only_features) args.score = fsl_head_take(step, sizeof *args.score);
     if (step->arena) {
-        args.labels = fsl_arena_labels(step->arena);
-        args.score = fsl_arena_score(step->arena);
+        args.labels = fsl_arena_labels(step->arena) + step->first_image;
+        args.rows_elsewhere = fsl_batch_scored_images(step->arena->plan->share.whole) - rows;
+        if (!args.score) args.score = fsl_arena_score(step->arena);
         args.loss_scale = fsl_arena_loss_scale(step->arena);
     }
     return step->backend->kernels->cross_entropy(step->backend, &args, err);
@@ -45,7 +47,8 @@ bool fsl_head_cross_entropy(fsl_head_step *step, fsl_error *err)
 bool fsl_head_trains(const fsl_head_step *step, fsl_role role)
 {
     const fsl_graph *graph = step->task.graph;
-    return graph->classifier[role] != FSL_NONE && graph->parameters[graph->classifier[role]].trained;
+    return !step->task.only_features && graph->classifier[role] != FSL_NONE &&
+           graph->parameters[graph->classifier[role]].trained;
 }
 
 bool fsl_head_give_gradient(fsl_head_step *step, fsl_role role, float *gradient, fsl_error *err)
@@ -94,6 +97,18 @@ static fsl_head_step step_in(const fsl_arena *arena)
 bool fsl_head_train(const fsl_arena *arena, void *workspace, fsl_error *err)
 {
     fsl_head_step step = step_in(arena);
+    step.workspace = workspace;
+    return row_of(arena->plan->graph)->train(&step, err);
+}
+
+bool fsl_head_differentiate(const fsl_arena *arena, fsl_share_range images, const float *features,
+                            float *gradient, void *workspace, fsl_error *err)
+{
+    fsl_head_step step = step_in(arena);
+    step.task = fsl_head_chunk_task(arena->plan->graph, (int)images.count);
+    step.first_image = arena->plan->share.first + (int)images.first;
+    step.features = features;
+    step.feature_grads = gradient;
     step.workspace = workspace;
     return row_of(arena->plan->graph)->train(&step, err);
 }

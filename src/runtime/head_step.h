@@ -17,6 +17,7 @@ typedef struct {
 
     /* For the functions below. A rehearsal has no arena. */
     const fsl_arena *arena;
+    int first_image; /* of the whole batch */
     char *workspace;
     size_t workspace_bytes; /* taken so far */
     int gradients_given[FSL_ROLE_COUNT];
@@ -48,6 +49,9 @@ fsl_head_needs fsl_head_rehearse(const fsl_head_task *task);
 
 /* For the executor and the network: the graph's own head, on the features in the arena. */
 bool fsl_head_train(const fsl_arena *arena, void *workspace, fsl_error *err);
+/* The gradient alone, for a chunk of this process's images. */
+bool fsl_head_differentiate(const fsl_arena *arena, fsl_share_range images, const float *features,
+                            float *gradient, void *workspace, fsl_error *err);
 bool fsl_head_classify(const fsl_arena *arena, int rows, fsl_error *err);
 
 #endif

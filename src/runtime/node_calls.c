@@ -1,5 +1,7 @@
 #include "runtime/node_calls.h"
 
+#include "runtime/head_step.h"
+
 static fsl_extent own_extent(const fsl_node_call *c)
 {
     return fsl_chunk_extent(c, c->node->shape);
@@ -36,6 +38,12 @@ static bool run_input(const fsl_node_call *c)
         args.shift[i] = -arena->options.mean[i] / arena->options.std[i];
     }
     return FSL_CALL_KERNEL(c, unpack, &args);
+}
+
+static bool run_cast(const fsl_node_call *c)
+{
+    fsl_unary_args args = {own_extent(c), fsl_output_operand(c), fsl_input_operand(c, 0)};
+    return FSL_CALL_KERNEL(c, copy, &args);
 }
 
 /* Convolutions. */
@@ -88,7 +96,7 @@ static bool run_bias_grad(const fsl_node_call *c)
     return FSL_CALL_KERNEL(c, add_norm_sums, &args);
 }
 
-/* BatchNorm, add and ReLU. */
+/* BatchNorm, add and activations. */
 
 static bool run_moments(const fsl_node_call *c)
 {
@@ -180,6 +188,25 @@ static bool run_average_pool_grad(const fsl_node_call *c)
     return FSL_CALL_KERNEL(c, average_pool_grad, &args);
 }
 
+static fsl_window_average_args window_average_args(const fsl_node_call *c)
+{
+    return (fsl_window_average_args){fsl_layer_window(c->graph, c->node->owner), c->images,
+                                     fsl_output_operand(c), fsl_input_operand(c, 0),
+                                     c->graph->layers[c->node->owner].count_padding};
+}
+
+static bool run_window_average(const fsl_node_call *c)
+{
+    fsl_window_average_args args = window_average_args(c);
+    return FSL_CALL_KERNEL(c, window_average, &args);
+}
+
+static bool run_window_average_grad(const fsl_node_call *c)
+{
+    fsl_window_average_args args = window_average_args(c);
+    return FSL_CALL_KERNEL(c, window_average_grad, &args);
+}
+
 static bool run_flatten(const fsl_node_call *c)
 {
     fsl_unary_args args = {input_extent(c), fsl_output_operand(c), fsl_input_operand(c, 0)};
@@ -228,6 +255,149 @@ static bool run_layer_norm_grad(const fsl_node_call *c)
     return FSL_CALL_KERNEL(c, layer_norm_grad, &args);
 }
 
+/* Tokens. */
+
+static bool copy_tokens(const fsl_node_call *c, int count, fsl_images out, fsl_images in)
+{
+    fsl_unary_args args = {{c->images, count, c->node->shape.channels}, out, in};
+    return FSL_CALL_KERNEL(c, copy, &args);
+}
+
+static fsl_images after_first_token(const fsl_node_call *c, fsl_images tokens)
+{
+    return fsl_images_from(tokens, c->node->shape.channels);
+}
+
+static bool run_class_token(const fsl_node_call *c)
+{
+    fsl_images out = fsl_output_operand(c), token = {parameter(c, FSL_ROLE_BIAS), 0, FSL_FLOAT32};
+    if (!copy_tokens(c, 1, out, token)) return false;
+    return copy_tokens(c, input_extent(c).pixels, after_first_token(c, out), fsl_input_operand(c, 0));
+}
+
+static bool run_class_token_grad(const fsl_node_call *c)
+{
+    return copy_tokens(c, own_extent(c).pixels, fsl_output_operand(c),
+                       after_first_token(c, fsl_input_operand(c, 0)));
+}
+
+static bool run_positions(const fsl_node_call *c)
+{
+    fsl_normalize_args args = {.extent = {c->images, 1, (int)fsl_shape_elements(c->node->shape)},
+                               .out = fsl_output_operand(c),
+                               .x = fsl_input_operand(c, 0),
+                               .map.shift = parameter(c, FSL_ROLE_BIAS)};
+    return FSL_CALL_KERNEL(c, normalize, &args);
+}
+
+static bool run_first_token(const fsl_node_call *c)
+{
+    return copy_tokens(c, 1, fsl_output_operand(c), fsl_input_operand(c, 0));
+}
+
+static bool run_first_token_grad(const fsl_node_call *c)
+{
+    if (!copy_tokens(c, own_extent(c).pixels, fsl_output_operand(c), (fsl_images){0})) return false;
+    return run_first_token(c);
+}
+
+static fsl_attention_args attention_args(const fsl_node_call *c, fsl_images qkv)
+{
+    return (fsl_attention_args){.problem = fsl_node_attention(c->program->step, c->node, c->images),
+                                .qkv = qkv,
+                                .workspace = fsl_scratch_operand(c, c->instruction->workspace)};
+}
+
+static bool run_attention(const fsl_node_call *c)
+{
+    fsl_attention_args args = attention_args(c, fsl_input_operand(c, 0));
+    args.y = fsl_output_operand(c);
+    return FSL_CALL_KERNEL(c, attention, &args);
+}
+
+static bool run_attention_grad(const fsl_node_call *c)
+{
+    fsl_attention_args args = attention_args(c, fsl_input_operand(c, 1));
+    args.grad = fsl_input_operand(c, 0);
+    args.qkv_grad = fsl_output_operand(c);
+    return FSL_CALL_KERNEL(c, attention_grad, &args);
+}
+
+/* GELU. */
+
+static bool run_gelu(const fsl_node_call *c)
+{
+    fsl_gelu_args args = {
+        .extent = own_extent(c), .out = fsl_output_operand(c), .x = fsl_input_operand(c, 0)};
+    return FSL_CALL_KERNEL(c, gelu, &args);
+}
+
+static bool run_gelu_grad(const fsl_node_call *c)
+{
+    fsl_gelu_args args = {own_extent(c), fsl_output_operand(c), fsl_input_operand(c, 1),
+                          fsl_input_operand(c, 0)};
+    return FSL_CALL_KERNEL(c, gelu_grad, &args);
+}
+
+/* Whole channels. */
+
+static bool run_scale(const fsl_node_call *c)
+{
+    fsl_normalize_args args = {own_extent(c),
+                               fsl_output_operand(c),
+                               fsl_input_operand(c, 0),
+                               fsl_input_operand(c, 1),
+                               {.scale = parameter(c, FSL_ROLE_WEIGHT)}};
+    return FSL_CALL_KERNEL(c, normalize, &args);
+}
+
+static bool run_scale_sums(const fsl_node_call *c)
+{
+    return run_norm_sums(c);
+}
+
+static bool run_gate(const fsl_node_call *c)
+{
+    fsl_gate_args args = {.extent = own_extent(c),
+                          .out = fsl_output_operand(c),
+                          .x = fsl_input_operand(c, 0),
+                          .gates = fsl_input_operand(c, 1)};
+    return FSL_CALL_KERNEL(c, gate, &args);
+}
+
+static bool run_gate_grad(const fsl_node_call *c)
+{
+    fsl_gate_args args = {.extent = input_extent(c),
+                          .out = fsl_output_operand(c),
+                          .x = fsl_input_operand(c, 1),
+                          .grad = fsl_input_operand(c, 0)};
+    return FSL_CALL_KERNEL(c, gate_grad, &args);
+}
+
+static bool run_concat(const fsl_node_call *c)
+{
+    fsl_concatenation_args args = {own_extent(c), fsl_output_operand(c), fsl_input_operand(c, 0),
+                                   fsl_input_operand(c, 1), input_extent(c).channels};
+    return FSL_CALL_KERNEL(c, concatenate, &args);
+}
+
+static bool run_first_part(const fsl_node_call *c)
+{
+    fsl_concatenation_args args = {.extent = input_extent(c),
+                                   .whole = fsl_input_operand(c, 0),
+                                   .first = fsl_output_operand(c),
+                                   .first_channels = c->node->shape.channels};
+    return FSL_CALL_KERNEL(c, split, &args);
+}
+
+static bool run_second_part(const fsl_node_call *c)
+{
+    fsl_concatenation_args args = {
+        .extent = input_extent(c), .whole = fsl_input_operand(c, 0), .second = fsl_output_operand(c)};
+    args.first_channels = args.extent.channels - c->node->shape.channels;
+    return FSL_CALL_KERNEL(c, split, &args);
+}
+
 /* The head. */
 
 static bool run_head(const fsl_node_call *c)
@@ -240,6 +410,13 @@ static bool run_head(const fsl_node_call *c)
 static bool run_feature_grad(const fsl_node_call *c)
 {
     return fsl_fail(c->err, "only the head computes the features' gradient");
+}
+
+static bool run_head_grad(const fsl_node_call *c)
+{
+    fsl_share_range images = {(size_t)c->first_image, (size_t)c->images};
+    return fsl_head_differentiate(c->arena, images, fsl_input_operand(c, 0).data, fsl_output_operand(c).data,
+                                  fsl_scratch_operand(c, c->instruction->workspace), c->err);
 }
 
 bool fsl_run_node(const fsl_node_call *c)

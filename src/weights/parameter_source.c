@@ -46,9 +46,13 @@ static size_t patches_of(patch_grid grid)
 /* It has no rows if the parameter is anything else. */
 static patch_grid grid_of_graph(const fsl_graph *graph, const fsl_parameter *parameter)
 {
-    (void)graph;
-    (void)parameter;
-    return (patch_grid){0};
+    if (parameter->layer == FSL_NONE || graph->layers[parameter->layer].op != FSL_OP_POSITION_EMBEDDING)
+        return (patch_grid){0};
+    const fsl_layer *before = &graph->layers[graph->layers[parameter->layer].inputs[0]];
+    size_t leading = 0;
+    for (; before->op == FSL_OP_CLASS_TOKEN; leading++)
+        before = &graph->layers[before->inputs[0]];
+    return (patch_grid){leading, (size_t)before->shape.height, (size_t)before->shape.width};
 }
 
 /* Other programs' grids are taken to be square, as timm takes them, unless they can only be the graph's. */

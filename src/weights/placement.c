@@ -48,11 +48,14 @@ fsl_parameter_source fsl_placement_find(const fsl_placement *at, const fsl_tenso
 }
 
 /* It lies in the backbone's own module, as torchvision's fc does, or in one around that. */
-void fsl_placement_head(const fsl_stored_tensor *out[2], const fsl_placement *at, const fsl_tensor_file *file)
+void fsl_placement_head(const fsl_stored_tensor *out[2], const fsl_placement *at, const fsl_tensor_file *file,
+                        const fsl_graph *graph)
 {
     for (int length = (int)strlen(at->prefix); length >= 0; length--) {
         if (length && at->prefix[length - 1] != '.') continue;
         char head[sizeof at->prefix + FSL_NAME_SIZE];
+        snprintf(head, sizeof head, "%.*s%s.", length, at->prefix, graph->head_name);
+        if (fsl_saved_head_find(out, file, head)) return;
         snprintf(head, sizeof head, "%.*s%s", length, at->prefix, at->naming->head);
         if (fsl_saved_head_find(out, file, head)) return;
     }
@@ -148,7 +151,7 @@ fsl_leftovers fsl_placement_leftovers(const fsl_placement *at, const fsl_tensor_
 {
     fsl_leftovers leftovers = {0};
     survey s = {.at = at, .tensors = &file->tensors, .graph = graph};
-    fsl_placement_head(s.head, at, file);
+    fsl_placement_head(s.head, at, file, graph);
     for (const fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++) {
         if (p->layer == FSL_NONE) continue;
         s.has_tokens |= p->rank == 3;

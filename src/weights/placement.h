@@ -15,8 +15,8 @@ fsl_parameter_source fsl_placement_find(const fsl_placement *at, const fsl_tenso
                                         const char *parameter);
 
 /* The weight and bias of the linear head that goes with it, by role; both NULL if there is none. */
-void fsl_placement_head(const fsl_stored_tensor *out[2], const fsl_placement *at,
-                        const fsl_tensor_file *file);
+void fsl_placement_head(const fsl_stored_tensor *out[2], const fsl_placement *at, const fsl_tensor_file *file,
+                        const fsl_graph *graph);
 
 /* How many names there are, and the first few, for a message. */
 typedef struct {

@@ -27,23 +27,25 @@ static void compare_parameter(fsl_key_list *missing, fsl_key_list *misshapen,
     }
 }
 
-bool fsl_builtin_fits(const fsl_tensor_file *file, const char *model, int channels, const char *prefix)
+bool fsl_builtin_fits(const fsl_tensor_file *file, const char *model, fsl_shape image, const char *prefix)
 {
-    /* Every built-in model takes this size, and position embeddings fit at any. */
-    fsl_graph_options options = {.input = {224, 224, channels}};
     fsl_graph *graph;
     fsl_error ignored; /* whoever goes on to load the weights gets the error */
-    if (!fsl_graph_load(&graph, model, &options, &ignored)) return false;
+    if (!fsl_graph_load(&graph, model, &(fsl_graph_options){.input = image}, &ignored)) {
+        /* Every built-in model takes this size, and a square grid of position embeddings fits at any. */
+        fsl_graph_options usual = {.input = {224, 224, image.channels}};
+        if (!fsl_graph_load(&graph, model, &usual, &ignored)) return false;
+    }
     bool fits = fsl_placements_fitting(file, graph, prefix).count;
     fsl_graph_free(graph);
     return fits;
 }
 
-const char *fsl_only_builtin_fitting(const fsl_tensor_file *file, int channels, const char *prefix)
+const char *fsl_only_builtin_fitting(const fsl_tensor_file *file, fsl_shape image, const char *prefix)
 {
     const char *fitting = NULL;
     for (size_t i = 0; fsl_builtin_model_name(i); i++) {
-        if (!fsl_builtin_fits(file, fsl_builtin_model_name(i), channels, prefix)) continue;
+        if (!fsl_builtin_fits(file, fsl_builtin_model_name(i), image, prefix)) continue;
         if (fitting) return NULL;
         fitting = fsl_builtin_model_name(i);
     }
@@ -64,18 +66,18 @@ fsl_vit_names fsl_plain_vit_names(const fsl_tensor_file *file)
     return is_plain ? FSL_VIT_OF_TIMM : FSL_NO_PLAIN_VIT;
 }
 
-static void append_advice(fsl_error *err, const fsl_tensor_file *file, int channels, const char *prefix)
+static void append_advice(fsl_error *err, const fsl_tensor_file *file, fsl_shape image, const char *prefix)
 {
     for (size_t i = 0; fsl_builtin_model_name(i); i++) {
         const char *model = fsl_builtin_model_name(i);
-        int other_channels = channels == 1 ? 3 : 1;
-        if (fsl_builtin_fits(file, model, channels, prefix)) {
+        fsl_shape other = {image.height, image.width, image.channels == 1 ? 3 : 1};
+        if (fsl_builtin_fits(file, model, image, prefix)) {
             fsl_error_append(err, "; they fit %s, so set model.name=%s", model, model);
             return;
         }
-        if (fsl_builtin_fits(file, model, other_channels, prefix)) {
+        if (fsl_builtin_fits(file, model, other, prefix)) {
             fsl_error_append(err, "; they fit model.name=%s with data.channels=%d, so set those", model,
-                             other_channels);
+                             other.channels);
             return;
         }
     }
@@ -103,7 +105,7 @@ static bool explain_mismatch(const fsl_tensor_file *file, const fsl_graph *graph
     append_keys(err, &missing, "missing");
     append_keys(err, &leftovers.unexpected, "unexpected");
     append_keys(err, &misshapen, "misshapen");
-    append_advice(err, file, graph->layers[0].shape.channels, prefix);
+    append_advice(err, file, graph->layers[0].shape, prefix);
     return false;
 }
 
@@ -200,20 +202,29 @@ static int head_prefix_length(const fsl_tensor_file *file, const fsl_stored_tens
     return -1;
 }
 
+static void look_for_head(const fsl_stored_tensor **guess, const fsl_tensor_file *file, const char *prefix,
+                          const fsl_naming *naming)
+{
+    for (size_t i = 0; i < file->tensors.count; i++) {
+        const fsl_stored_tensor *tensor = &file->tensors.items[i];
+        int length = head_prefix_length(file, tensor, naming);
+        if (length < 0) continue;
+        bool is_stated = !length || (prefix && fsl_prefix_answers_to(tensor->name, length, prefix));
+        if (*guess && !is_stated) continue;
+        if (lies_beside_convolution(&file->tensors, tensor, length, naming)) *guess = tensor;
+    }
+}
+
 const fsl_stored_tensor *fsl_weight_names_guess_head(const fsl_tensor_file *file, const char *prefix)
 {
+    /* The `head` of the built-in models that have one. Beside a ResNet, such a module is someone's own. */
+    static const fsl_naming timms[] = {{.head = "head.", .convolution = "patch_embed.proj."},
+                                       {.head = "head.fc.", .convolution = ".conv_dw."},
+                                       {.head = "classifier.", .convolution = "conv_stem."}};
     const fsl_stored_tensor *guess = NULL;
-    for (size_t n = 0; fsl_naming_at(n); n++) {
-        for (size_t i = 0; i < file->tensors.count; i++) {
-            const fsl_stored_tensor *tensor = &file->tensors.items[i];
-            int length = head_prefix_length(file, tensor, fsl_naming_at(n));
-            if (length < 0) continue;
-            bool is_stated = !length || (prefix && fsl_prefix_answers_to(tensor->name, length, prefix));
-            if (guess && !is_stated) continue;
-            if (file->ours && !length) return tensor;
-            if (!file->ours && lies_beside_convolution(&file->tensors, tensor, length, fsl_naming_at(n)))
-                guess = tensor;
-        }
-    }
+    for (size_t n = 0; fsl_naming_at(n); n++)
+        look_for_head(&guess, file, prefix, fsl_naming_at(n));
+    for (size_t n = 0; n < FSL_COUNT(timms); n++)
+        look_for_head(&guess, file, prefix, &timms[n]);
     return guess;
 }

@@ -14,16 +14,16 @@ typedef struct {
 bool fsl_weight_names_match(fsl_name_match *out, const fsl_tensor_file *file, const fsl_graph *graph,
                             const char *prefix, fsl_error *err);
 
-bool fsl_builtin_fits(const fsl_tensor_file *file, const char *model, int channels, const char *prefix);
+bool fsl_builtin_fits(const fsl_tensor_file *file, const char *model, fsl_shape image, const char *prefix);
 
 /* NULL if none fits, or several do. */
-const char *fsl_only_builtin_fitting(const fsl_tensor_file *file, int channels, const char *prefix);
+const char *fsl_only_builtin_fitting(const fsl_tensor_file *file, fsl_shape image, const char *prefix);
 
 /* Whether the file holds a Vision Transformer without DINOv2's scales, and by whose names. */
 typedef enum { FSL_NO_PLAIN_VIT, FSL_VIT_OF_TIMM, FSL_VIT_OF_TRANSFORMERS } fsl_vit_names;
 fsl_vit_names fsl_plain_vit_names(const fsl_tensor_file *file);
 
-/* Before there is a graph: the weight of what looks like a backbone's linear head, or NULL. */
+/* Before there is a graph: the weight of what looks like a linear head in another program's file, or NULL. */
 const fsl_stored_tensor *fsl_weight_names_guess_head(const fsl_tensor_file *file, const char *prefix);
 
 #endif

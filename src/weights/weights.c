@@ -1,6 +1,7 @@
 #include "weights/weights.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -17,6 +18,7 @@
 #define MODEL_TEXT_KEY "fsltrain.model_file"
 #define SETTINGS_KEY "fsltrain.settings"
 #define HEAD_KEY "fsltrain.head"
+#define HEAD_NAME_KEY "fsltrain.head_name"
 #define CLASSES_KEY "fsltrain.classes"
 #define TRAINED_ON_KEY "fsltrain.trained_on"
 
@@ -35,6 +37,9 @@ bool fsl_weights_describe(fsl_safetensors_writer *writer, const fsl_graph *graph
 {
     if (notes->trained_on) {
         if (!fsl_safetensors_set(writer, TRAINED_ON_KEY, notes->trained_on, err)) return false;
+    }
+    if (graph->classes && strcmp(graph->head_name, FSL_HEAD_NAME) != 0) {
+        if (!fsl_safetensors_set(writer, HEAD_NAME_KEY, graph->head_name, err)) return false;
     }
     return fsl_safetensors_set(writer, MODEL_KEY, graph->name, err) &&
            fsl_safetensors_set(writer, MODEL_TEXT_KEY, graph->source, err) &&
@@ -71,6 +76,17 @@ static bool read_notes(fsl_weights *weights, fsl_error *err)
            fsl_context(err, "%s: " CLASSES_KEY, file->path);
 }
 
+/* The weight of the linear head in one of our files, or NULL. */
+static const fsl_stored_tensor *own_head(const fsl_tensor_file *file)
+{
+    const char *name = fsl_tensor_file_metadata(file, HEAD_NAME_KEY);
+    char module[FSL_NAME_SIZE + 1];
+    snprintf(module, sizeof module, "%s.", name ? name : FSL_HEAD_NAME);
+    const fsl_stored_tensor *head[2];
+    if (!fsl_saved_head_find(head, file, module)) return NULL;
+    return head[FSL_ROLE_WEIGHT]->shape.rank == 2 ? head[FSL_ROLE_WEIGHT] : NULL;
+}
+
 bool fsl_weights_open_at(fsl_weights **out, const char *path, const char *prefix, fsl_error *err)
 {
     *out = NULL;
@@ -79,7 +95,8 @@ bool fsl_weights_open_at(fsl_weights **out, const char *path, const char *prefix
     if (!(fsl_is_shard_index(path) ? fsl_shards_open : fsl_tensor_file_open)(&weights->file, path, err))
         goto fail;
     if (prefix && !(weights->prefix = fsl_strdup(prefix, err))) goto fail;
-    const fsl_stored_tensor *head = fsl_weight_names_guess_head(weights->file, prefix);
+    const fsl_stored_tensor *head =
+        weights->file->ours ? own_head(weights->file) : fsl_weight_names_guess_head(weights->file, prefix);
     if (head && head->shape.sizes[0] <= FSL_MAX_TENSOR_ELEMENTS)
         weights->classes = (int)fsl_saved_head_classes(weights->file, head);
     if (!read_notes(weights, err)) goto fail;
@@ -111,7 +128,7 @@ bool fsl_weights_fit_classifier(const fsl_weights *weights, const fsl_graph *gra
     if (!graph->classes || !fsl_weight_names_match(&match, weights->file, graph, weights->prefix, &ignored))
         return false;
     const fsl_stored_tensor *head[2];
-    fsl_placement_head(head, &match.at, weights->file);
+    fsl_placement_head(head, &match.at, weights->file, graph);
     return fsl_saved_head_fits(head, weights->file, graph);
 }
 
@@ -166,7 +183,7 @@ bool fsl_weights_load(const fsl_weights *weights, fsl_network *net, bool with_cl
     if (!fsl_weight_names_match(&match, weights->file, graph, weights->prefix, err)) return false;
     warn_of_the_rest(&match, weights->file, graph, weights->classes > 0);
     const fsl_stored_tensor *head[2];
-    fsl_placement_head(head, &match.at, weights->file);
+    fsl_placement_head(head, &match.at, weights->file, graph);
     assert(!with_classifier || fsl_saved_head_fits(head, weights->file, graph));
     for (int i = 0; i < graph->parameter_count; i++) {
         if (graph->parameters[i].layer == FSL_NONE) continue;

@@ -34,8 +34,8 @@ test_downloads_once() {
 test_each_name_in_the_help_fetches_its_own_repository() {
     make_mirror
     fetch_exits 0 --help
-    grep '^resnet' stdout >names
-    (($(wc -l <names) == 6))
+    grep -E '^[a-z0-9-]+  ' stdout >names
+    (($(wc -l <names) == $(grep -c '^    repository=' "$FSL_SOURCE/models/fetch.sh")))
     local name repository
     while read -r name repository _; do
         rm -r mirror

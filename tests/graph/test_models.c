@@ -22,9 +22,16 @@ TEST(built_in_models_have_their_peers_sizes)
         const char *name;
         size_t parameters;
         int features;
-    } models[] = {{"conv4", 113088, 64 * 14 * 14}, {"resnet12", 12424320, 640},  {"resnet18", 11176512, 512},
-                  {"resnet18-fsl", 11168832, 512}, {"resnet34", 21284672, 512},  {"resnet50", 23508032, 2048},
-                  {"resnet101", 42500160, 2048},   {"resnet152", 58143808, 2048}};
+    } models[] = {{"conv4", 113088, 64 * 14 * 14},      {"resnet12", 12424320, 640},
+                  {"resnet18", 11176512, 512},          {"resnet18-fsl", 11168832, 512},
+                  {"resnet34", 21284672, 512},          {"resnet50", 23508032, 2048},
+                  {"resnet101", 42500160, 2048},        {"resnet152", 58143808, 2048},
+                  {"dinov2-small", 21628800, 384},      {"dinov2-base", 85724928, 768},
+                  {"vit-small", 21665664, 384},         {"vit-base", 85798656, 768},
+                  {"convnext-tiny", 27820128, 768},     {"efficientnet-b0", 4007548, 1280},
+                  {"mobilenetv3-large", 4202032, 1280}, {"resnext50", 22979904, 2048},
+                  {"wide-resnet50", 66834240, 2048},    {"seresnet50", 26039024, 2048},
+                  {"resnet18d", 11195744, 512}};
     assert_null(fsl_builtin_model_name(FSL_COUNT(models)));
     for (size_t i = 0; i < FSL_COUNT(models); i++) {
         fsl_error err;
@@ -104,6 +111,22 @@ TEST(mistakes_are_named_with_their_line)
         {"blocks_from: resnet18\nlayers: [{name: a, block: basic}]", "m.yaml:2: $width has no value"},
         {"blocks_from: resnet18\nlayers: [{name: a, block: basic, width: 3, strid: 2}]", "has no $strid"},
         {"blocks_from: resnet18\nlayers: [{name: a, block: basic, width: 4}]", "m.yaml:2: a.add: cannot add"},
+        {"layers:\n- {name: a, op: conv, channels: 4, kernel: 1, groups: 2}",
+         "2 groups cannot share 3 input"},
+        {"layers:\n- {name: a, op: patch_embedding, channels: 4, kernel: 3}", "nearest size that they do, 9"},
+        {"layers:\n- {name: a, op: patch_embedding, channels: 4, kernel: 20}",
+         "nearest size that they do, 20"},
+        {"layers:\n- {name: a, op: attention, heads: 2}", "with a multiple of 6 channels"},
+        {"layers:\n- {name: a, op: multiply, from: [input, input]}", "the second must have one pixel"},
+        {"layers:\n- {name: a, op: max_pool, kernel: 2}\n- {name: b, op: concat, from: [a, a, input]}",
+         "m.yaml:3: b: cannot join the channels of 4x4 and of 8x8"},
+        {"layers:\n- {name: a, op: average_pool, stride: 2}", "without 'kernel'"},
+        {"layers:\n- {name: a, op: average_pool, kernel: 3, padding: 1, ceil_mode: true}",
+         "add count_padding: false"},
+        {"layers:\n- {name: a, op: layer_norm}\n- {name: a.weight, op: scale}\n- {name: b, op: flatten}",
+         "two parameters are named 'a.weight'"},
+        {"head: a\nlayers: [{name: a, op: flatten}]", "the name 'a' is taken"},
+        {"head: a b\nlayers: [{name: a, op: flatten}]", "m.yaml:1: 'a b' cannot be a name"},
         {"blocks_from: other.yaml\nlayers: []", "not a built-in model"},
     };
     for (size_t i = 0; i < FSL_COUNT(cases); i++) {
@@ -112,6 +135,24 @@ TEST(mistakes_are_named_with_their_line)
         REQUIRE_ERROR(
             fsl_graph_parse(&graph, "m.yaml", cases[i][0], &(fsl_graph_options){.input = {8, 8, 3}}, &err),
             FSL_BAD_INPUT, cases[i][1]);
+    }
+}
+
+TEST(a_head_of_another_name_is_frozen_by_either)
+{
+    for (const char *const *name = (const char *const[]){"fc", "head.fc", NULL}; *name; name++) {
+        fsl_graph_options options = {.input = {2, 2, 1},
+                                     .head = fsl_head_of(FSL_HEAD_LINEAR),
+                                     .classes = 2,
+                                     .freeze = name,
+                                     .freeze_count = 1};
+        fsl_error err;
+        fsl_graph *graph;
+        assert_true(
+            fsl_graph_parse(&graph, "m", "head: head.fc\nlayers: [{name: a, op: flatten}]", &options, &err));
+        assert_string_equal(graph->parameters[graph->classifier[FSL_ROLE_WEIGHT]].name, "head.fc.weight");
+        assert_int_equal(fsl_graph_trained_count(graph), 0);
+        fsl_graph_free(graph);
     }
 }
 
@@ -156,6 +197,7 @@ int main(void)
         TEST_IN_FOLDER(a_users_file_may_nest_blocks_and_borrow_them),
         cmocka_unit_test(freezing_takes_whole_names_or_prefixes_up_to_a_dot),
         cmocka_unit_test(mistakes_are_named_with_their_line),
+        cmocka_unit_test(a_head_of_another_name_is_frozen_by_either),
         cmocka_unit_test(limits_are_refused),
         cmocka_unit_test(each_allocation_may_fail),
     };

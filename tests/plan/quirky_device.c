@@ -15,7 +15,7 @@ static fsl_kernels kernels;
 
 static size_t weight_count(const fsl_window *w)
 {
-    return (size_t)w->out_channels * (size_t)(w->kernel * w->kernel * w->in_channels);
+    return (size_t)fsl_conv_weight_count(w);
 }
 
 static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err)
@@ -31,6 +31,7 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
     fsl_random varying = fsl_random_for(device_seed, "call", kind * 1000 + (uint64_t)problem->images);
     out->supported = (uint64_t)problem->algorithm == device_seed % ALGORITHMS || fsl_random_below(&fixed, 2);
     out->fuses = problem->algorithm & FUSES;
+    out->fuses_curves = out->fuses && problem->window.groups > 1;
     out->packed_bytes = problem->algorithm & PACKS ? 2 * weight_count(&problem->window) * sizeof(float) : 0;
     out->pack_seconds =
         out->packed_bytes ? out->seconds / problem->images * fsl_random_uniform(&fixed, 0, 2) : 0;
@@ -83,6 +84,9 @@ static bool conv_run(fsl_backend *be, const fsl_conv_args *args, fsl_error *err)
                            does_nothing(args->x_map) && does_nothing(args->y_map) && !args->residual.data &&
                            !args->y_sums),
             "an algorithm that does not fuse was asked to");
+    REQUIRE(cost.fuses_curves ||
+                !(fsl_is_curve(args->x_map.activation) || fsl_is_curve(args->y_map.activation)),
+            "an algorithm that fuses no curve was asked to");
     if (cost.workspace_bytes) memset(args->workspace, 0xff, cost.workspace_bytes);
     fsl_conv_args simple = *args;
     simple.problem.algorithm = 0;

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
+#include "graph/ops.h"
 #include "random_jobs.h"
 #include "runtime/heads.h"
 #include "runtime/network_state.h"
@@ -84,21 +85,40 @@ static void run(outcome *out, const random_job *job, const fsl_plan *plan)
     fsl_network_free(net);
 }
 
+static double norm_of(const float *values, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += pow(values[i], 2);
+    return sqrt(sum);
+}
+
+static void require_close(const char *what, const float *ours, const float *naive, size_t count, double floor,
+                          const random_job *job, const fsl_plan *plan)
+{
+    double difference = 0, size = norm_of(naive, count);
+    for (size_t i = 0; i < count; i++)
+        difference += pow((double)ours[i] - naive[i], 2);
+    REQUIRE(sqrt(difference) <= 1e-4 * size + floor, "seed %d, %s: %s differs by %g in %g", (int)job->seed,
+            fsl_plan_kind_name(plan->kind), what, sqrt(difference), size);
+}
+
+/* A gradient's terms may cancel, as those of a shift do that only BatchNorm sees. What is left is their
+ * rounding, for which each tensor is allowed a hundredth of what all of them are allowed together. */
 static void require_same(const outcome *ours, const outcome *naive, const random_job *job,
                          const fsl_plan *plan)
 {
-    static const char *const parts[] = {"gradients", "statistics", "features"};
-    const char *name = fsl_plan_kind_name(plan->kind);
     REQUIRE(fabsf(ours->loss - naive->loss) <= 1e-5F * (1 + naive->loss), "seed %d, %s: loss", (int)job->seed,
-            name);
-    for (size_t part = 0; part < FSL_COUNT(parts); part++) {
-        double difference = 0, size = 0;
-        for (size_t i = 0; i < naive->counts[part]; i++) {
-            difference += pow((double)ours->values[part][i] - naive->values[part][i], 2);
-            size += pow(naive->values[part][i], 2);
-        }
-        REQUIRE(sqrt(difference) <= 1e-4 * sqrt(size) + 1e-7, "seed %d, %s: the %s differ by %g in %g",
-                (int)job->seed, name, parts[part], sqrt(difference), sqrt(size));
+            fsl_plan_kind_name(plan->kind));
+    require_close("the features", ours->values[2], naive->values[2], naive->counts[2], 1e-7, job, plan);
+    double floors[2] = {1e-6 * norm_of(naive->values[0], naive->counts[0]) + 1e-7, 1e-7};
+    size_t at[2] = {0};
+    for (int i = 0; i < job->graph->parameter_count; i++) {
+        const fsl_parameter *p = &job->graph->parameters[i];
+        int part = !p->trained;
+        require_close(p->name, ours->values[part] + at[part], naive->values[part] + at[part], p->count,
+                      floors[part], job, plan);
+        at[part] += p->count;
     }
 }
 
@@ -175,6 +195,29 @@ static size_t training_bytes(const fsl_plan *plan)
            plan->training.scratch_bytes;
 }
 
+static double with_one_more_forward_pass(const fsl_step *step)
+{
+    double forward = 0, all = 0;
+    for (const fsl_node *node = step->nodes; node < step->nodes + step->node_count; node++) {
+        all += fsl_node_multiply_adds(step, node);
+        forward += node->backward ? 0 : fsl_node_multiply_adds(step, node);
+    }
+    return 1 + forward / all;
+}
+
+TEST(the_random_jobs_have_every_op)
+{
+    bool seen[FSL_OP_COUNT] = {false};
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        random_job job = random_job_open(seed, FSL_FLOAT32);
+        for (int i = 0; i < job.graph->layer_count; i++)
+            seen[job.graph->layers[i].op] = true;
+        random_job_close(&job);
+    }
+    for (fsl_op op = 0; op < FSL_OP_COUNT; op++)
+        REQUIRE(seen[op], "none has %s", fsl_op_definition(op)->name);
+}
+
 TEST(named_plans_keep_their_definitions)
 {
     for (uint64_t seed = 0; seed < seed_count(); seed++) {
@@ -183,8 +226,10 @@ TEST(named_plans_keep_their_definitions)
         for (fsl_plan_kind kind = 0; kind < FSL_PLAN_KIND_COUNT; kind++)
             plans[kind] = random_job_plan(&job, kind, 1);
         const fsl_plan *fast = plans[FSL_PLAN_FAST], *balanced = plans[FSL_PLAN_BALANCED];
-        REQUIRE(fast->arithmetic_ratio == 1 && balanced->arithmetic_ratio <= 1.3 + 1e-12 &&
-                    balanced->training.work.seconds <= (1.3 + 1e-12) * fast->training.work.seconds,
+        double again = fast->training.pass_count == 2 ? with_one_more_forward_pass(fast->training.step) : 1;
+        REQUIRE(fast->arithmetic_ratio == 1 && balanced->arithmetic_ratio <= fmax(1.3, again) + 1e-8 &&
+                    balanced->training.work.seconds <=
+                        (fmax(1.3, 1.1 * again) + 1e-12) * fast->training.work.seconds,
                 "seed %d", (int)job.seed);
         REQUIRE(plans[FSL_PLAN_MIN]->peak_bytes <= balanced->peak_bytes &&
                     balanced->peak_bytes <= fast->peak_bytes &&
@@ -202,9 +247,9 @@ TEST(named_plans_keep_their_definitions)
         random_job_close(&job);
 
         job = random_job_open(job.seed, (fsl_precision)(seed % FSL_PRECISION_COUNT));
-        fsl_plan *again = random_job_plan(&job, FSL_PLAN_BALANCED, 0);
-        assert_int_equal(fsl_plan_fingerprint(again), fingerprint);
-        fsl_plan_free(again);
+        fsl_plan *repeated = random_job_plan(&job, FSL_PLAN_BALANCED, 0);
+        assert_int_equal(fsl_plan_fingerprint(repeated), fingerprint);
+        fsl_plan_free(repeated);
         random_job_close(&job);
     }
 }
@@ -247,6 +292,7 @@ int main(void)
         cmocka_unit_test(every_plan_computes_what_naive_does_in_the_calls_that_it_states),
         cmocka_unit_test(in_16_bits_chunks_and_recomputation_change_nothing),
         cmocka_unit_test(a_budget_holds_and_a_larger_one_is_never_slower),
+        cmocka_unit_test(the_random_jobs_have_every_op),
         cmocka_unit_test(named_plans_keep_their_definitions),
         cmocka_unit_test(each_allocation_may_fail),
     };

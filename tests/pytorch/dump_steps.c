@@ -114,7 +114,7 @@ static void fetch(dump *d, const fsl_observation *seen, int image)
     for (size_t i = 0; i < count; i++) {
         values[i] = fsl_precision_load(precision, stored, (int64_t)i);
         if (map.scale) values[i] = fmaf(values[i], scale[i % channels], shift[i % channels]);
-        if (map.activation && !(values[i] > 0)) values[i] *= map.slope;
+        if (map.activation == FSL_RELU && !(values[i] > 0)) values[i] *= map.slope;
         if (map.scale || map.activation) values[i] = fsl_precision_round(precision, values[i]);
     }
 }
@@ -146,6 +146,7 @@ static void observe(void *context, const fsl_observation *seen)
     dump *d = context;
     const fsl_node *node = seen->node;
     if (node->backward && node->precision == FSL_FLOAT32) return; /* these may be recomputed in another way */
+    if (fsl_is_curve(seen->map.activation)) return; /* its bits show in the convolution that applied it */
     size_t count = fsl_shape_elements(node->shape),
            index = (size_t)(node - d->job.plan->training.step->nodes);
     for (int i = 0; i < seen->images && !d->failed; i++) {
@@ -210,7 +211,7 @@ static bool put_parameters(dump *d, const char *kind, fsl_slot slot)
     return true;
 }
 
-/* BatchNorm's own start, of ones and zeros, would hide a swapped or missing term. */
+/* A start of ones, zeros or next to nothing would hide a swapped or missing term. */
 static bool draw_start(dump *d)
 {
     const fsl_graph *graph = d->job.graph;
@@ -219,7 +220,8 @@ static bool draw_start(dump *d)
     for (int i = 0; i < graph->parameter_count; values += graph->parameters[i++].count) {
         const fsl_parameter *parameter = &graph->parameters[i];
         if (!fsl_network_read(d->job.network, i, FSL_SLOT_VALUE, values, &d->err)) return false;
-        if (parameter->layer == FSL_NONE || graph->layers[parameter->layer].op != FSL_OP_BATCH_NORM) continue;
+        put("rank", parameter->name, &(float){(float)parameter->rank}, 1);
+        if (parameter->start.kind != FSL_START_CONSTANT && parameter->start.size > 1e-5) continue;
         fsl_random random = fsl_random_for(1, parameter->name, 1);
         double centre = parameter->role == FSL_ROLE_WEIGHT        ? 0.7
                         : parameter->role == FSL_ROLE_RUNNING_VAR ? 1.2

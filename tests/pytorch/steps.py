@@ -2,17 +2,15 @@
 
 import os
 import subprocess
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+from narrow_networks import narrow_network
 from torch import nn
+from torch_networks import classifier, prototypical_logits
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "scripts"))
-from torch_networks import backbone, prototypical_logits  # noqa: E402
-
 BUILD = Path(os.environ.get("FSL_BUILD_DIR", ROOT / "build"))
 STAND_IN = BUILD / "tests/cuda/standin/standin.so"
 MPI_MODULE = BUILD / "libfsltrain-mpi.so"
@@ -40,10 +38,25 @@ class Case:
     label_smoothing: float = 0
     precision: str = "float32"
     ranks: int = 1
+    clip_norm: float = 0
+    decay_biases: bool = True
+
+    @property
+    def is_narrow(self):
+        return self.model.startswith("narrow-")
+
+    @property
+    def is_one_pass(self):
+        has_no_batch_norm = any(word in self.model for word in ("vit", "dinov2", "convnext"))
+        return self.head == "linear" and (self.freeze_bn or has_no_batch_norm)
+
+    def decay_of(self, name, rank):
+        is_bias = rank == 1 or name in ("cls_token", "pos_embed")
+        return 0 if is_bias and not self.decay_biases else self.weight_decay
 
     @property
     def lr(self):
-        if self.model == "resnet50":
+        if self.model.endswith("50"):
             return 3e-5  # its first gradients are so large that a step of 1e-3 is chaotic in any precision
         return 1e-3 if self.optimizer == "sgd" else 2e-5
 
@@ -57,7 +70,7 @@ class Case:
             "distributed": self.ranks > 1,
             "tf32": "false",
             "precision": self.precision,
-            "model.name": self.model,
+            "model.name": ROOT / f"tests/fixtures/{self.model}.yaml" if self.is_narrow else self.model,
             "model.head": self.head,
             "model.freeze_bn": self.freeze_bn,
             "model.freeze": f"[{', '.join(self.freeze)}]",
@@ -69,15 +82,20 @@ class Case:
             "train.label_smoothing": self.label_smoothing,
             "train.lr": self.lr,
             "train.weight_decay": self.weight_decay,
+            "train.decay_biases": self.decay_biases,
             "memory.plan": "reuse",
-        }
+        } | ({"train.clip_norm": self.clip_norm} if self.clip_norm else {})
         if self.head == "linear":
             return common | {"train.batch_size": BATCH, "data.classes": CLASSES}
         episode = {"episode.ways": WAYS, "episode.shots": SHOTS, "episode.queries": QUERIES}
         return common | episode | {"model.distance": self.distance, "model.scale": self.scale}
 
     def __str__(self):
-        frozen = ["frozen_bn"] * self.freeze_bn + ["frozen_layers"] * bool(self.freeze)
+        frozen = (
+            ["frozen_bn"] * self.freeze_bn
+            + ["frozen_layers"] * bool(self.freeze)
+            + ["clipped"] * bool(self.clip_norm)
+        )
         ranks = [f"{self.ranks}_ranks"] * (self.ranks > 1)
         return "-".join([self.model, self.head, self.optimizer, self.precision, *frozen, *ranks])
 
@@ -104,7 +122,7 @@ def dumped_runs(case, plans, device, fault="sound"):
         "STANDIN_CARDS": str(case.ranks),
     }
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
-        run, start = Run(), {}
+        run, start, ranks = Run(), {}, {}
         while line := process.stdout.readline():
             label, count = line.decode().split()
             kind, name = label.split("/")
@@ -114,12 +132,14 @@ def dumped_runs(case, plans, device, fault="sound"):
                 run.steps.append({"decision": []})
             if kind == "start":
                 start[name] = values
+            elif kind == "rank":
+                ranks[name] = values.item()
             elif kind == "decision":
                 run.steps[-1]["decision"].append(values)
             elif kind == "batch" or name == "loss":
                 run.steps[-1][name] = values
             elif kind == "done":
-                run.plan, run.records["start"] = name, start
+                run.plan, run.records["start"], run.records["ranks"] = name, start, ranks
                 yield run
                 run = Run()
             else:
@@ -151,9 +171,8 @@ class Guided(nn.Module):
 
 
 def reference_network(case, start, decisions):
-    network = backbone(case.model, case.channels)
-    if case.head == "linear":
-        network.add_module("fc", nn.Linear(len(start["fc.weight"]) // CLASSES, CLASSES))
+    build = narrow_network if case.is_narrow else classifier
+    network = build(case.model, case.size, case.channels, CLASSES if case.head == "linear" else 0)
     shapes = {name: value.shape for name, value in network.state_dict().items() if "num_batches" not in name}
     assert shapes.keys() == start.keys()
     network.load_state_dict(
@@ -164,7 +183,7 @@ def reference_network(case, start, decisions):
             if isinstance(child, nn.ReLU | nn.LeakyReLU | nn.MaxPool2d):
                 setattr(parent, name, Guided(child, decisions))
     for name, parameter in network.named_parameters():
-        parameter.requires_grad = not any(name.startswith(f"{frozen}.") for frozen in case.freeze)
+        parameter.requires_grad = not any(f"{name}.".startswith(f"{frozen}.") for frozen in case.freeze)
     return network.double().train(not case.freeze_bn)
 
 
@@ -179,7 +198,11 @@ def reference_run(case, run):
     trained = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[case.optimizer]
     momentum = {"momentum": 0.9} if case.optimizer == "sgd" else {}
-    optimizer = kind(trained.values(), lr=case.lr, weight_decay=case.weight_decay, **momentum)
+    groups = [
+        {"params": [value], "weight_decay": case.decay_of(name, value.ndim)}
+        for name, value in trained.items()
+    ]
+    optimizer = kind(groups, lr=case.lr, **momentum)
     expected = {"loss": []}
     for step in run.steps:
         decisions += step["decision"]
@@ -192,6 +215,8 @@ def reference_run(case, run):
         )
         optimizer.zero_grad()
         loss.backward()
+        if case.clip_norm:
+            assert nn.utils.clip_grad_norm_(trained.values(), case.clip_norm) > case.clip_norm
         optimizer.step()
         expected["loss"].append(loss.item())
         if "gradient" not in expected:
@@ -199,10 +224,12 @@ def reference_run(case, run):
                 name: parameter.grad.flatten().float() for name, parameter in trained.items()
             }
     expected["end"] = {name: value.flatten().float() for name, value in network.state_dict().items()}
+    if not isinstance(network, nn.Sequential):
+        network.reset_classifier(0)
+    elif case.head == "linear":
+        del network[-1]
     with torch.no_grad():
-        features = network.eval()[: -1 if case.head == "linear" else None](
-            images_of(case, run.steps[-1])[:-1]
-        )
+        features = network.eval()(images_of(case, run.steps[-1])[:-1])
     return expected | {"features": features.flatten()}
 
 
@@ -210,6 +237,5 @@ def first_gradient(case, run, name):
     """The optimiser's state after one step is the gradient, but for a factor and the weight decay."""
     moment = run.records["first_moment"][name]
     gradient = moment if case.optimizer == "sgd" else moment * 10
-    return (
-        gradient if case.optimizer == "adamw" else gradient - case.weight_decay * run.records["start"][name]
-    )
+    decay = 0 if case.optimizer == "adamw" else case.decay_of(name, run.records["ranks"][name])
+    return gradient - decay * run.records["start"][name]

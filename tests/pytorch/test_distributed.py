@@ -25,6 +25,9 @@ CASES = [
     Case("conv4", (34, 52), "proto", "adam", "squared", 0.1, ranks=3),
     Case("conv4", (34, 52), "linear", label_smoothing=0.1, ranks=2),
     Case("conv4", (34, 52), "linear", "adam", freeze_bn=True, freeze=("encoder.0",), ranks=3),
+    Case("narrow-dinov2", (16, 12), "proto", clip_norm=0.01, freeze=("blocks.0",), ranks=2),
+    Case("narrow-vit", (12, 20), "linear", clip_norm=0.1, ranks=2),
+    Case("narrow-mixed", (27, 18), "proto", ranks=2),
 ]
 
 
@@ -42,6 +45,12 @@ def test_so_do_the_other_plans():
 @pytest.mark.parametrize("head", ["proto", "linear"])
 def test_so_do_two_cards_of_the_stand_in(head):
     compare(Case("conv4", (18, 35), head, "sgd", "squared", 0.1, channels=1, steps=2, ranks=2), PLANS, "cuda")
+
+
+@needs_nccl
+@pytest.mark.parametrize("head", ["proto", "linear"])
+def test_and_so_they_train_a_transformer(head):
+    compare(Case("narrow-dinov2", (16, 12), head, clip_norm=0.01, steps=2, ranks=2), PLANS, "cuda")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 import transformers
 import yaml
 from embedding import assert_close, embed, fsltrain, photo
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 TIMM = {
@@ -211,3 +211,28 @@ def test_colour_weights_give_timms_features_of_a_grey_image(tmp_path):
     settings = ["data.channels=1", "data.image_size=32"]
     assert_close(embed(tmp_path, "colour.safetensors", *settings), expected)
     assert "'conv1.weight' are summed" in start(tmp_path, "colour.safetensors", *settings)[0]
+
+
+@pytest.mark.parametrize(
+    ("head", "convolution"),
+    [("head", "patch_embed.proj"), ("head.fc", "a.conv_dw"), ("classifier", "conv_stem")],
+)
+def test_a_head_under_timms_name_is_read_and_saved_again(tmp_path, head, convolution):
+    layers = f"[{{name: {convolution}, op: conv, channels: 4, kernel: 8}}]"
+    (tmp_path / "mine.yaml").write_text(f"head: {head}\nlayers: {layers}")
+    state = {f"{convolution}.weight": torch.zeros(4, 3, 8, 8), f"{head}.weight": torch.ones(3, 4)}
+    save_file(state | {f"{head}.bias": torch.tensor([0.0, 0, 1])}, tmp_path / "weights")
+    photo(tmp_path, 8, 8)
+    model = ["model.name=mine.yaml", "data.image_size=8"]
+    job = [
+        "model.weights=weights",
+        "model.head=linear",
+        "data.train=random",
+        "data.classes=3",
+        "train.steps=0",
+    ]
+    fsltrain(tmp_path, "train", settings=[*model, *job, "output=run"])
+    assert load_file(tmp_path / "run" / "model.safetensors")[f"{head}.bias"].tolist() == [0, 0, 1]
+    for weights in ("weights", "run"):
+        fsltrain(tmp_path, "predict", f"--weights={weights}", "--csv=labels.csv", "photo.png", settings=model)
+        assert "2,0.576" in (tmp_path / "labels.csv").read_text()  # e / (2 + e)

@@ -11,6 +11,7 @@ from steps import (
     PLANS,
     SHOTS,
     STAND_IN,
+    THOROUGH,
     WAYS,
     Case,
     dumped_runs,
@@ -71,7 +72,7 @@ def compare(case, device, variant="sound", plans=PLANS):
         assert ours[1] <= ALLOWED_RATIO * theirs[1], run.plan
         numbers[run.plan] = run.records["number"]
     assert tuple(numbers) == plans
-    assert numbers["min"]["recomputed_values"] > 0
+    assert (numbers["min"]["recomputed_values"] > 0) != case.is_one_pass
     return numbers
 
 
@@ -82,15 +83,28 @@ CASES = [
     Case("resnet18", (66, 45), "linear", **BFLOAT16),
     Case("resnet18", (66, 45), "proto", freeze_bn=True, freeze=("conv1", "bn1", "layer1"), **BFLOAT16),
     Case("resnet12", (18, 33), "linear", **BFLOAT16),
+    Case("narrow-vit", (12, 20), "proto", **BFLOAT16),
+    Case("narrow-dinov2", (16, 12), "linear", **BFLOAT16),
+    Case("narrow-mixed", (27, 18), "proto", **BFLOAT16),
+]
+WHOLE_NETWORKS = [
+    Case("dinov2-small", (28, 42), "proto", **BFLOAT16),
+    Case("convnext-tiny", (34, 67), "linear", **BFLOAT16),
+    Case("efficientnet-b0", (66, 45), "linear", **BFLOAT16),
+    Case("mobilenetv3-large", (66, 45), "linear", **BFLOAT16),
 ]
 STAND_IN_CASES = [
     Case("conv4", (18, 35), head, distance="squared", scale=0.1, precision=precision, steps=1)
     for head in ("proto", "linear")
     for precision in ("bfloat16", "float16")
+] + [
+    Case(model, size, head, precision=precision, steps=1)
+    for model, size in (("narrow-dinov2", (16, 12)), ("narrow-mixed", (27, 18)))
+    for head, precision in (("proto", "bfloat16"), ("linear", "float16"))
 ]
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", CASES + WHOLE_NETWORKS * THOROUGH, ids=str)
 def test_every_plan_is_as_accurate_as_autocast(case):
     compare(case, "cpu")
 

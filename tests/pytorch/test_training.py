@@ -86,6 +86,31 @@ CASES = [
     Case("resnet18", (66, 45), "proto", freeze_bn=True),
     Case("resnet18", (66, 45), "linear", freeze=("conv1", "bn1", "layer1", "layer3.0.conv2", "layer4.1.bn1")),
     Case("conv4", (34, 52), "linear", "adam", freeze_bn=True, freeze=("encoder.0", "fc")),
+    Case("resnet18", (66, 45), "linear", freeze_bn=True),
+    Case("narrow-vit", (12, 20), "proto"),
+    Case("narrow-vit", (12, 20), "linear", "adamw", channels=1, label_smoothing=0.1, decay_biases=False),
+    Case("narrow-dinov2", (16, 12), "proto", "adamw", "cosine", 10, clip_norm=0.01, decay_biases=False),
+    Case("narrow-dinov2", (16, 12), "linear", clip_norm=0.1),
+    Case(
+        "narrow-dinov2",
+        (16, 12),
+        "proto",
+        freeze=("patch_embed", "cls_token", "pos_embed", "blocks.0.attn", "blocks.1.ls2"),
+    ),
+    Case("narrow-dinov2", (16, 12), "linear", freeze=("patch_embed", "pos_embed", "blocks")),
+    Case("narrow-mixed", (27, 18), "proto"),
+    Case("narrow-mixed", (27, 18), "linear", freeze_bn=True, decay_biases=False),
+    Case("mobilenetv3-large", (66, 45), "linear", steps=1),
+]
+# Each is made of the blocks above, so only a thorough run trains them whole.
+WHOLE_NETWORKS = [
+    Case("dinov2-small", (28, 42), "proto", steps=1),
+    Case("vit-small", (32, 48), "linear", steps=1),
+    Case("convnext-tiny", (34, 67), "proto", steps=1),
+    Case("efficientnet-b0", (66, 45), "proto", steps=1),
+    Case("resnet18d", (66, 45), "linear", steps=1),
+    Case("resnext50", (66, 45), "linear", steps=1),
+    Case("seresnet50", (66, 45), "linear", steps=1),
 ]
 STAND_IN_CASES = [
     Case("conv4", (18, 35), "proto", "adam", "squared", 0.1, channels=1, steps=2),
@@ -95,21 +120,26 @@ STAND_IN_CASES = [
     Case("resnet12", (16, 17), "proto", steps=1),
     Case("resnet34", (34, 20), "proto", steps=1),
     Case("resnet50", (34, 20), "linear", steps=1),
+    Case("narrow-vit", (12, 20), "linear", steps=1),
+    Case("narrow-dinov2", (16, 12), "proto", "adamw", steps=2, clip_norm=0.01, decay_biases=False),
+    Case("narrow-dinov2", (16, 12), "linear", freeze=("patch_embed", "blocks.0"), steps=1),
+    Case("narrow-mixed", (27, 18), "proto", steps=1),
+    Case("narrow-mixed", (27, 18), "linear", freeze_bn=True, steps=1),
 ]
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", CASES + WHOLE_NETWORKS * THOROUGH, ids=str)
 def test_every_plan_trains_as_pytorch_does(case):
-    deep = case.model in ("resnet34", "resnet50")
-    plans = compare(case, ("reuse", "min") if deep and not THOROUGH else PLANS, "cpu")
-    assert plans["min"]["arithmetic_ratio"] > 1
+    deep = case.model in ("resnet34", "resnet50", "mobilenetv3-large")
+    plans = compare(case, ("reuse", "balanced", "min") if deep and not THOROUGH else PLANS, "cpu")
+    assert (plans["min"]["arithmetic_ratio"] == 1) == case.is_one_pass
     assert any(plan["ragged_passes"] > 0 for plan in plans.values())
 
 
 @pytest.mark.skipif(not STAND_IN.exists(), reason="the GPU stand-in was not built")
 @pytest.mark.parametrize("case", STAND_IN_CASES, ids=str)
 def test_the_cuda_back_end_does_too_on_the_stand_in(case):
-    plans = PLANS if case.model == "conv4" or THOROUGH else ("between",)
+    plans = PLANS if case.model == "conv4" or case.is_narrow or THOROUGH else ("between",)
     compare(case, plans, "cuda")
 
 

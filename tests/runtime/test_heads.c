@@ -10,7 +10,7 @@ static fsl_head_needs needs_of(fsl_head_kind kind, fsl_batch_shape batch, bool b
     fsl_graph *graph;
     fsl_graph_options options = {.input = {32, 32, 3}, .head = fsl_head_of(kind), .classes = CLASSES};
     REQUIRE_OK(fsl_graph_load(&graph, "resnet18", &options, &err));
-    fsl_head_needs needs = graph->head->needs(&(fsl_head_task){graph, batch, backbone_learns, 1024});
+    fsl_head_needs needs = graph->head->needs(&(fsl_head_task){graph, batch, backbone_learns, 1024, false});
     fsl_graph_free(graph);
     return needs;
 }

@@ -1,5 +1,5 @@
-/* BatchNorm, add and ReLU. In a row, they become one node if nothing else reads the values between them. The
- * gradient through the statistics is part of BatchNorm's own. */
+/* BatchNorm, add and an activation. In a row, they become one node if nothing else reads the values between
+ * them. The gradient through the statistics is part of BatchNorm's own. */
 #include "graph/ops/common.h"
 
 static void batch_norm_parameters(fsl_parameter_spec specs[FSL_ROLE_COUNT], const fsl_graph *graph,
@@ -53,35 +53,39 @@ static fsl_node lower_add(fsl_step_builder *b, int index, const fsl_layer *layer
         node.inputs[1] = fsl_layer_value(b, layer->inputs[1 - side]);
         return node;
     }
-    fsl_node node = fsl_layer_node(b, FSL_NODE_NORMALIZE, index);
-    node.inputs[1] = fsl_layer_value(b, layer->inputs[1]);
-    return node;
+    return fsl_layer_node(b, FSL_NODE_NORMALIZE, index);
 }
 
 const fsl_op_def fsl_add_op = {.name = "add", .inputs = 2, .shape = sum_shape, .lower = lower_add};
 
-static fsl_node lower_relu(fsl_step_builder *b, int index, const fsl_layer *layer)
+/* A curve's gradient needs its input, which would be lost if that were a sum inside the node. */
+static fsl_node lower_activation(fsl_step_builder *b, int index, const fsl_layer *layer)
 {
     const fsl_node *held = fsl_held_node(b, layer->inputs[0]);
-    bool joins = held && held->kind == FSL_NODE_NORMALIZE && !held->activation;
+    bool joins = held && held->kind == FSL_NODE_NORMALIZE && !held->activation &&
+                 (held->inputs[1] == FSL_NONE || !fsl_is_curve(layer->activation));
     fsl_node node = joins ? *held : fsl_layer_node(b, FSL_NODE_NORMALIZE, index);
-    node.activation = FSL_RELU;
+    node.activation = layer->activation;
     node.slope = layer->slope;
     return node;
 }
 
-const fsl_op_def fsl_relu_op = {.name = "relu",
-                                .inputs = 1,
-                                .optional_keys = FSL_KEY_SLOPE,
-                                .shape = fsl_same_shape,
-                                .lower = lower_relu};
+#define ACTIVATION(function)                                                                                 \
+    .inputs = 1, .defaults = {.activation = (function)}, .shape = fsl_same_shape, .lower = lower_activation
+
+const fsl_op_def fsl_relu_op = {.name = "relu", .optional_keys = FSL_KEY_SLOPE, ACTIVATION(FSL_RELU)};
+const fsl_op_def fsl_sigmoid_op = {.name = "sigmoid", ACTIVATION(FSL_SIGMOID)};
+const fsl_op_def fsl_silu_op = {.name = "silu", ACTIVATION(FSL_SILU)};
+const fsl_op_def fsl_hard_sigmoid_op = {.name = "hard_sigmoid", ACTIVATION(FSL_HARD_SIGMOID)};
+const fsl_op_def fsl_hardswish_op = {.name = "hardswish", ACTIVATION(FSL_HARDSWISH)};
 
 static int activation_gradient(fsl_step_builder *b, int index)
 {
     const fsl_node *node = &b->step->nodes[index];
     const int *terms = b->adjoints[index].terms;
     if (!b->step->fused) fsl_gradient_of(b, index);
-    fsl_node grad = fsl_node_make(FSL_NODE_ACTIVATION_GRAD, node->layer, node->shape, terms[0], index);
+    int at = fsl_is_curve(node->activation) ? node->inputs[0] : index;
+    fsl_node grad = fsl_node_make(FSL_NODE_ACTIVATION_GRAD, node->layer, node->shape, terms[0], at);
     grad.inputs[2] = terms[1];
     grad.activation = node->activation;
     grad.slope = node->slope;
@@ -135,7 +139,7 @@ const fsl_node_def fsl_normalize_node = {.name = "normalisation",
                                          .differentiate = differentiate_normalize};
 
 const fsl_node_def fsl_activation_grad_node = {
-    .name = "ReLU gradient", .costing = FSL_COSTS_TRAFFIC, .elementwise = true};
+    .name = "activation's gradient", .costing = FSL_COSTS_TRAFFIC, .elementwise = true};
 
 const fsl_node_def fsl_norm_sums_node = {.name = "gradient sums",
                                          .result = FSL_GIVES_GRADIENT_SUMS,

@@ -37,6 +37,7 @@ static bool classify(const fsl_head_step *step, int rows, fsl_error *err)
 static bool train_weight(fsl_head_step *step, fsl_error *err)
 {
     const fsl_graph *graph = step->task.graph;
+    if (!fsl_head_trains(step, FSL_ROLE_WEIGHT)) return true;
     fsl_matmul_args args = {.rows = graph->classes,
                             .columns = graph->feature_width,
                             .inner = step->task.batch.images,
@@ -44,13 +45,13 @@ static bool train_weight(fsl_head_step *step, fsl_error *err)
                             .a = step->logits,
                             .b = step->features,
                             .out = fsl_head_take_matrix(step, graph->classes, graph->feature_width)};
-    return !fsl_head_trains(step, FSL_ROLE_WEIGHT) ||
-           (step->backend->kernels->matmul(step->backend, &args, err) &&
-            fsl_head_give_gradient(step, FSL_ROLE_WEIGHT, args.out, err));
+    if (!step->backend->kernels->matmul(step->backend, &args, err)) return false;
+    return fsl_head_give_gradient(step, FSL_ROLE_WEIGHT, args.out, err);
 }
 
 static bool train_bias(fsl_head_step *step, fsl_error *err)
 {
+    if (!fsl_head_trains(step, FSL_ROLE_BIAS)) return true;
     fsl_backend *be = step->backend;
     int images = step->task.batch.images, classes = step->task.graph->classes;
     float *gradient = fsl_head_take_matrix(step, 1, classes);
@@ -58,10 +59,10 @@ static bool train_bias(fsl_head_step *step, fsl_error *err)
     fsl_norm_grad_args add = {.extent = {images, 1, classes}, .grad = logit_rows(step), .sums = sums};
     fsl_finish_norm_sums_args finish = {
         .channels = classes, .count = images, .sums = sums, .beta_grad = gradient};
-    return !fsl_head_trains(step, FSL_ROLE_BIAS) ||
-           (be->fill(be, sums, 0, step->task.sums_bytes, err) && be->kernels->add_norm_sums(be, &add, err) &&
-            be->kernels->finish_norm_sums(be, &finish, err) &&
-            fsl_head_give_gradient(step, FSL_ROLE_BIAS, gradient, err));
+    if (!be->fill(be, sums, 0, step->task.sums_bytes, err)) return false;
+    if (!be->kernels->add_norm_sums(be, &add, err)) return false;
+    if (!be->kernels->finish_norm_sums(be, &finish, err)) return false;
+    return fsl_head_give_gradient(step, FSL_ROLE_BIAS, gradient, err);
 }
 
 static bool train(fsl_head_step *step, fsl_error *err)
@@ -81,6 +82,7 @@ static bool train(fsl_head_step *step, fsl_error *err)
 const fsl_head_row fsl_head_linear = {
     .description = {.name = "linear",
                     .label = "linear",
+                    .by_image = true,
                     .parameters = parameters,
                     .needs = fsl_head_rehearse},
     .train = train,
