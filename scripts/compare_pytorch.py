@@ -10,7 +10,7 @@ Each figure comes from a process of its own, with the same network, batch, threa
 channels_last, in 16 bits under autocast, on a GPU with cudnn.benchmark and a fused optimiser, and on the CPU
 with malloc told to keep its pages, which spares it page faults. Its peak is its allocator's high-water mark,
 with weights, optimiser state and the batch. Ours is the arena. Neither counts the program itself. It needs
-torch and torchvision, and for ONNX Runtime's row of --features, onnx and onnxruntime.
+torch, torchvision and timm, and for ONNX Runtime's row of --features, onnx and onnxruntime.
 """
 
 import argparse
@@ -40,6 +40,10 @@ WORKLOADS = {
     "fsl224": ("fsl224", []),
     "episode84": ("episode84", []),
     "resnet50": ("standard224", ["model.name=resnet50", "train.batch_size=16"]),
+    "dinov2-small": ("standard224", ["model.name=dinov2-small", "train.batch_size=16"]),
+    "convnext-tiny": ("standard224", ["model.name=convnext-tiny", "train.batch_size=16"]),
+    "efficientnet-b0": ("standard224", ["model.name=efficientnet-b0", "train.batch_size=32"]),
+    "mobilenetv3-large": ("standard224", ["model.name=mobilenetv3-large"]),
 }
 PYTORCH_ROWS = {"plain": "PyTorch", "checkpointed": "PyTorch, checkpointed", "compiled": "torch.compile"}
 

@@ -1,6 +1,7 @@
 """fsltrain's built-in networks in PyTorch, with the same key names, for comparisons.
 
-Each maps images to features. The ResNets other than resnet12 are torchvision's own, and today's networks timm's.
+Each maps images to features. The ResNets other than resnet12 are torchvision's own, and
+today's networks timm's.
 """
 
 from collections import OrderedDict

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.profiler import ProfilerActivity, profile
 from torch.utils.checkpoint import checkpoint
-from torch_networks import backbone, prototypical_logits
+from torch_networks import classifier, prototypical_logits
 
 
 @dataclass
@@ -50,16 +50,21 @@ class Checkpointed(nn.Module):
         return y
 
 
-def build_network(job: Job) -> nn.Sequential:
-    network = backbone(job.model, job.channels)
+def checkpoint_blocks(network: nn.Module) -> None:
+    if timms_way := getattr(network, "set_grad_checkpointing", None):
+        timms_way()
+        return
     for stage in network.children():
-        if job.mode == "checkpointed" and isinstance(stage, nn.Sequential):
+        if isinstance(stage, nn.Sequential):
             for index, block in enumerate(list(stage)):
                 stage[index] = Checkpointed(block)
-    if not job.ways and job.trains:
-        with torch.no_grad():
-            width = network.eval()(torch.zeros(1, job.channels, job.height, job.width)).shape[1]
-        network.add_module("fc", nn.Linear(width, job.classes))
+
+
+def build_network(job: Job) -> nn.Module:
+    classes = job.classes if job.trains and not job.ways else 0
+    network = classifier(job.model, (job.height, job.width), job.channels, classes)
+    if job.mode == "checkpointed":
+        checkpoint_blocks(network)
     network.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.train(job.trains)
 
@@ -126,7 +131,7 @@ def cpu_high_water(step: Callable[[], None]) -> int:
 
 def make_onnx_step(job: Job) -> Callable[[], None]:
     onnxruntime = importlib.import_module("onnxruntime")  # only this mode needs it
-    network = backbone(job.model, job.channels).eval()
+    network = classifier(job.model, (job.height, job.width), job.channels, 0).eval()
     images = torch.randn(job.images, job.channels, job.height, job.width)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads

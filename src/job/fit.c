@@ -23,35 +23,57 @@ static bool weigh_plan(fsl_alternative *out, const fsl_model *model, fsl_plan_re
     return true;
 }
 
-/* The same request in the device's 16-bit type. *out is zeroed if the model uses 16 bits already, or cannot.
+/* The same model in the device's 16-bit type. It has no planner if the model uses 16 bits already, or cannot.
  */
-static bool weigh_half_precision(fsl_alternative *out, const fsl_model *model, fsl_error *err)
+static bool build_in_half_precision(fsl_model *half, const fsl_model *model, fsl_error *err)
 {
-    *out = (fsl_alternative){0};
+    *half = (fsl_model){0};
     fsl_model_spec spec = model->spec;
     spec.precision = fsl_precision_half(model->device->backend);
     if (model->spec.precision != FSL_FLOAT32 || spec.precision == FSL_FLOAT32) return true;
     spec.text = model->graph->source; /* its file may be a pipe */
+    return fsl_model_build(half, &spec, model->device, err);
+}
 
+static bool weigh_half(fsl_alternative *out, const fsl_model *model, fsl_model *half, fsl_error *err)
+{
+    *out = (fsl_alternative){0};
+    if (!half->planner) return true;
+    if (!fsl_model_plan(half, model->plan->share.whole, model->request, err)) return false;
+    *out = alternative_of(half, half->plan);
+    return true;
+}
+
+static bool weigh_half_precision(fsl_alternative *out, const fsl_model *model, fsl_error *err)
+{
     fsl_model half;
-    bool ok = fsl_model_build(&half, &spec, model->device, err);
-    if (ok) ok = fsl_model_plan(&half, model->plan->share.whole, model->request, err);
-    if (ok) *out = alternative_of(&half, half.plan);
+    bool ok = build_in_half_precision(&half, model, err);
+    if (ok) ok = weigh_half(out, model, &half, err);
     fsl_model_release(&half);
     return ok;
+}
+
+static bool weigh_alternatives(fsl_alternatives *out, const fsl_model *model, fsl_model *half, fsl_error *err)
+{
+    if (half->planner && !fsl_planner_search_ahead(half->planner, model->request.kind, err)) return false;
+    for (fsl_plan_kind kind = 0; kind < FSL_PLAN_BUDGET; kind++) {
+        /* The search for `min` is the longest, and may still be running. */
+        if (kind == FSL_PLAN_MIN && !weigh_half(&out->half_precision, model, half, err)) return false;
+        if (!weigh_plan(&out->named[kind], model, (fsl_plan_request){.kind = kind}, err)) return false;
+    }
+    fsl_plan_request within_room = {FSL_PLAN_BUDGET, out->room_bytes};
+    return model->fits || weigh_plan(&out->fastest_that_fits, model, within_room, err);
 }
 
 bool fsl_model_alternatives(fsl_alternatives *out, const fsl_model *model, fsl_error *err)
 {
     *out = (fsl_alternatives){.own = alternative_of(model, model->plan),
                               .room_bytes = fsl_device_room(model->device, model->host_bytes)};
-    for (fsl_plan_kind kind = 0; kind < FSL_PLAN_BUDGET; kind++)
-        if (!weigh_plan(&out->named[kind], model, (fsl_plan_request){.kind = kind}, err)) return false;
-    if (!model->fits) {
-        fsl_plan_request within_room = {FSL_PLAN_BUDGET, out->room_bytes};
-        if (!weigh_plan(&out->fastest_that_fits, model, within_room, err)) return false;
-    }
-    return weigh_half_precision(&out->half_precision, model, err);
+    fsl_model half;
+    bool ok = build_in_half_precision(&half, model, err);
+    if (ok) ok = weigh_alternatives(out, model, &half, err);
+    fsl_model_release(&half);
+    return ok;
 }
 
 typedef struct {

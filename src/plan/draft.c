@@ -6,11 +6,14 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 
-int fsl_draft_previous(const fsl_draft *draft, int node, int pass)
+_Static_assert((FSL_MAX_LAYERS + 1) * FSL_MAX_NODES_PER_LAYER < 1 << FSL_COUNT_BITS,
+               "a total counts every node");
+
+inline int fsl_draft_previous(const fsl_draft *draft, int node, int pass)
 {
     const uint64_t *row = fsl_pass_row(draft->had, node);
-    int word = pass / 64;
-    uint64_t bits = row[word] & (((uint64_t)1 << (pass % 64)) - 1);
+    int word = pass >> 6;
+    uint64_t bits = row[word] & (((uint64_t)1 << (pass & 63)) - 1);
     while (!bits && word > 0)
         bits = row[--word];
     return bits ? word * 64 + 63 - __builtin_clzll(bits) : FSL_NONE;
@@ -19,8 +22,8 @@ int fsl_draft_previous(const fsl_draft *draft, int node, int pass)
 int fsl_draft_next(const fsl_draft *draft, int node, int pass)
 {
     const uint64_t *row = fsl_pass_row(draft->had, node);
-    int word = pass / 64;
-    uint64_t bits = row[word] & (~(uint64_t)1 << (pass % 64));
+    int word = pass >> 6;
+    uint64_t bits = row[word] & (~(uint64_t)1 << (pass & 63));
     while (!bits && word + 1 < draft->had.words)
         bits = row[++word];
     return bits ? word * 64 + __builtin_ctzll(bits) : FSL_NONE;
@@ -36,13 +39,18 @@ static inline fsl_holding holding_of(const fsl_draft *draft, int node, int pass)
     return pass == FSL_NONE ? FSL_ABSENT : (fsl_holding)cell_at(draft, node, pass)->holding;
 }
 
-static bool is_loaded_next(const fsl_draft *draft, int node, int pass)
+static inline bool is_loaded_next(const fsl_draft *draft, int node, int pass)
 {
-    return holding_of(draft, node, fsl_draft_next(draft, node, pass)) == FSL_LOADED;
+    const uint64_t *row = fsl_pass_row(draft->had, node);
+    int word = pass >> 6;
+    uint64_t bits = row[word] & (~(uint64_t)1 << (pass & 63));
+    while (!bits && word + 1 < draft->had.words)
+        bits = row[++word];
+    return bits & -bits & ~fsl_pass_row(draft->computed, node)[word];
 }
 
 /* The input and the features' gradient are resident, so storing them would gain nothing. */
-static bool can_load(const fsl_draft *draft, int node, int pass)
+static inline bool can_load(const fsl_draft *draft, int node, int pass)
 {
     return draft->step->nodes[node].inputs[0] != FSL_NONE &&
            fsl_draft_previous(draft, node, pass) != FSL_NONE;
@@ -51,8 +59,8 @@ static bool can_load(const fsl_draft *draft, int node, int pass)
 static inline fsl_draft_cell *cell_to_change(fsl_draft *draft, int node, int pass)
 {
     fsl_draft_cell *cell = cell_at(draft, node, pass);
-    if (cell->change != draft->change)
-        draft->journal[draft->journal_count++] = (fsl_draft_entry){node, pass, *cell};
+    draft->journal[draft->journal_count] = (fsl_draft_entry){node, pass, *cell};
+    draft->journal_count += cell->change != draft->change;
     cell->change = draft->change;
     return cell;
 }
@@ -63,42 +71,33 @@ static inline void put_in_sets(fsl_draft *draft, int node, int pass, fsl_holding
     fsl_pass_put(draft->computed, node, pass, held == FSL_COMPUTED);
 }
 
-/* Adds the value to the pass's turnover, or with a `sign` of -1 takes it out. */
-static inline void count_turnover(fsl_draft *draft, int node, int pass, fsl_holding held, bool loaded_next,
-                                  int sign)
-{
-    fsl_value_total *total = NULL;
-    if (held == FSL_COMPUTED && loaded_next) total = &draft->turnover[pass].born;
-    if (held == FSL_LOADED && !loaded_next) total = &draft->turnover[pass].dying;
-    if (!total) return;
-    total->bytes += sign * draft->node_bytes[node];
-    total->count += sign;
-}
-
 /* Whether the value lies on the shelf when a pass starts: it loads it, or leaves it for one that does. */
-static bool is_stored_before(fsl_holding held, bool loaded_next)
+static inline int is_stored_before(fsl_holding held, bool loaded_next)
 {
-    return held == FSL_LOADED || (held == FSL_ABSENT && loaded_next);
+    return (held == FSL_LOADED) | ((held == FSL_ABSENT) & loaded_next);
 }
 
-/* Only this pass's turnover can change, and that of the previous pass that has the value. */
-static void set_holding(fsl_draft *draft, int node, int pass, fsl_holding now)
+/* Only this pass's turnover can change, and that of the previous pass that has the value. The search spends
+ * most of its time here, and its choices are random, so this computes where it could branch. */
+static inline void set_holding(fsl_draft *draft, int node, int pass, fsl_holding now)
 {
     fsl_draft_cell *cell = cell_to_change(draft, node, pass);
     fsl_holding before = (fsl_holding)cell->holding;
     bool loaded_next = is_loaded_next(draft, node, pass);
-    count_turnover(draft, node, pass, before, loaded_next, -1);
-    count_turnover(draft, node, pass, now, loaded_next, +1);
+    fsl_value_total own = (draft->node_bytes[node] << FSL_COUNT_BITS) + 1;
+    int computes = (now == FSL_COMPUTED) - (before == FSL_COMPUTED),
+        loads = (now == FSL_LOADED) - (before == FSL_LOADED);
+    draft->turnover[pass].born += own * computes * loaded_next;
+    draft->turnover[pass].dying += own * loads * !loaded_next;
 
-    bool was_stored = is_stored_before(before, loaded_next), is_stored = is_stored_before(now, loaded_next);
-    if (was_stored != is_stored) {
-        int previous = fsl_draft_previous(draft, node, pass);
-        fsl_holding there = holding_of(draft, node, previous);
-        count_turnover(draft, node, previous, there, was_stored, -1);
-        count_turnover(draft, node, previous, there, is_stored, +1);
+    int stores = is_stored_before(now, loaded_next) - is_stored_before(before, loaded_next);
+    int previous = stores ? fsl_draft_previous(draft, node, pass) : FSL_NONE;
+    if (previous != FSL_NONE) {
+        bool born_there = fsl_pass_has(draft->computed, node, previous);
+        draft->turnover[previous].born += own * stores * born_there;
+        draft->turnover[previous].dying -= own * stores * !born_there;
     }
-    if (now == FSL_COMPUTED && before != FSL_COMPUTED) draft->seconds += draft->node_seconds[node];
-    if (before == FSL_COMPUTED && now != FSL_COMPUTED) draft->seconds -= draft->node_seconds[node];
+    draft->seconds += computes * draft->node_seconds[node];
     cell->holding = (uint8_t)now;
     put_in_sets(draft, node, pass, now);
 }
@@ -204,7 +203,7 @@ bool fsl_draft_init(fsl_draft *draft, const fsl_step *step, const double *node_s
     if (!fsl_pass_sets_create(&draft->had, step, err) || !fsl_pass_sets_create(&draft->computed, step, err))
         return false;
     draft->cells = fsl_calloc(nodes * passes, sizeof *draft->cells, err);
-    draft->journal = fsl_calloc(nodes * passes, sizeof *draft->journal, err);
+    draft->journal = fsl_calloc(nodes * passes + 1, sizeof *draft->journal, err);
     draft->node_bytes = fsl_calloc(nodes, sizeof *draft->node_bytes, err);
     draft->turnover = fsl_calloc(passes, sizeof *draft->turnover, err);
     draft->saved_turnover = fsl_calloc(passes, sizeof *draft->turnover, err);

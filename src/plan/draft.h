@@ -23,10 +23,19 @@ typedef struct {
     fsl_draft_cell cell;
 } fsl_draft_entry;
 
-typedef struct {
-    int64_t bytes;
-    int count;
-} fsl_value_total;
+/* Some values' bytes and their count, in one number so that one addition keeps both. */
+typedef int64_t fsl_value_total;
+enum { FSL_COUNT_BITS = 14 };
+
+static inline int64_t fsl_total_bytes(fsl_value_total total)
+{
+    return total >> FSL_COUNT_BITS;
+}
+
+static inline int64_t fsl_total_count(fsl_value_total total)
+{
+    return total & ((1 << FSL_COUNT_BITS) - 1);
+}
 
 /* How one pass changes the shelf. */
 typedef struct {

@@ -86,11 +86,14 @@ static int compare_by_size(const void *left, const void *right)
                                             : compare_by_time(a, b);
 }
 
-static bool build(fsl_frontier *frontier, const fsl_schedules *lists, size_t list_count, fsl_error *err)
+static bool build(fsl_frontier *frontier, const fsl_schedules *lists, size_t list_count,
+                  size_t most_shelf_bytes, fsl_error *err)
 {
     for (const fsl_schedules *list = lists; list < lists + list_count; list++)
         for (size_t i = 0; i < list->count; i++)
-            if (!fsl_candidates_add(&frontier->candidates, &list->items[i], err)) return false;
+            if (list->items[i].shelf_bytes <= most_shelf_bytes &&
+                !fsl_candidates_add(&frontier->candidates, &list->items[i], err))
+                return false;
     double fixed_seconds = fsl_step_fixed_work(lists->items->step, frontier->candidates.builder.share.whole,
                                                frontier->candidates.builder.convs->device)
                                .seconds;
@@ -107,11 +110,12 @@ static bool build(fsl_frontier *frontier, const fsl_schedules *lists, size_t lis
 }
 
 bool fsl_frontier_create(fsl_frontier **out, const fsl_schedules *lists, size_t list_count,
-                         fsl_conv_costs *convs, fsl_batch_share share, fsl_error *err)
+                         size_t most_shelf_bytes, fsl_conv_costs *convs, fsl_batch_share share,
+                         fsl_error *err)
 {
     *out = fsl_calloc(1, sizeof **out, err);
     if (*out && fsl_candidates_init(&(*out)->candidates, lists->items->step, convs, share, err) &&
-        build(*out, lists, list_count, err))
+        build(*out, lists, list_count, most_shelf_bytes, err))
         return true;
     fsl_frontier_free(*out);
     *out = NULL;
@@ -166,23 +170,43 @@ static double weight_of(fsl_trade trade, double seconds, size_t bytes)
     return seconds * pow((double)trade.fixed_bytes + (double)bytes, trade.exponent);
 }
 
+/* The least weight that the point can have once it is placed; infinite if it is beyond the trade's limits. */
+static double least_weight(const fsl_frontier *frontier, const fsl_frontier_point *point, fsl_trade trade)
+{
+    bool is_allowed =
+        point->seconds <= fmax(trade.most_seconds, frontier->points[0].seconds) &&
+        frontier->candidates.variants[point->variant].schedule->multiply_adds <= trade.most_multiply_adds &&
+        point->least_bytes <= trade.most_bytes;
+    return is_allowed ? weight_of(trade, point->seconds, point->least_bytes) : INFINITY;
+}
+
+static bool weigh_point(fsl_frontier *frontier, double *weight, fsl_frontier_point *point, fsl_trade trade,
+                        fsl_error *err)
+{
+    if (!place_point(frontier, point, err)) return false;
+    *weight = point->bytes > trade.most_bytes ? INFINITY : weight_of(trade, point->seconds, point->bytes);
+    return true;
+}
+
+/* The most promising point is placed first, which rules out nearly all others without placing them. */
 bool fsl_frontier_best_trade(fsl_frontier *frontier, const fsl_frontier_point **out, fsl_trade trade,
                              fsl_error *err)
 {
     *out = NULL;
-    double best = INFINITY, most_seconds = fmax(trade.most_seconds, frontier->points[0].seconds);
-    for (size_t i = 0; i < frontier->count && frontier->points[i].seconds <= most_seconds; i++) {
-        fsl_frontier_point *point = &frontier->points[i];
-        if (frontier->candidates.variants[point->variant].schedule->multiply_adds >
-                trade.most_multiply_adds ||
-            point->least_bytes > trade.most_bytes ||
-            weight_of(trade, point->seconds, point->least_bytes) >= best)
-            continue;
-        if (!place_point(frontier, point, err)) return false;
-        double weight = weight_of(trade, point->seconds, point->bytes);
-        if (weight >= best || point->bytes > trade.most_bytes) continue;
-        *out = point;
-        best = weight;
+    fsl_frontier_point *end = frontier->points + frontier->count, *promising = NULL;
+    double enough = INFINITY, best = INFINITY;
+    for (fsl_frontier_point *point = frontier->points; point < end; point++) {
+        double least = least_weight(frontier, point, trade);
+        if (least < enough) promising = point;
+        enough = fmin(enough, least);
+    }
+    if (promising && !weigh_point(frontier, &enough, promising, trade, err)) return false;
+    for (fsl_frontier_point *point = frontier->points; point < end; point++) {
+        double weight = least_weight(frontier, point, trade);
+        if (weight >= best || weight > enough) continue;
+        if (!weigh_point(frontier, &weight, point, trade, err)) return false;
+        if (weight < best) *out = point;
+        best = fmin(best, weight);
     }
     return true;
 }

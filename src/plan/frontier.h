@@ -20,7 +20,8 @@ typedef struct {
 
 /* The caller frees *out. The lists of schedules, which are of one step, and `convs` must outlive it. */
 bool fsl_frontier_create(fsl_frontier **out, const fsl_schedules *lists, size_t list_count,
-                         fsl_conv_costs *convs, fsl_batch_share share, fsl_error *err);
+                         size_t most_shelf_bytes, fsl_conv_costs *convs, fsl_batch_share share,
+                         fsl_error *err);
 void fsl_frontier_free(fsl_frontier *frontier);
 
 /* Weighs time against memory by seconds * (fixed_bytes + bytes)^exponent. So 1% more time must save

@@ -36,11 +36,11 @@ size_t fsl_most_live(const fsl_span *buffers, int count, size_t *changes, int du
 
 static double priority(const fsl_span *buffer, order_kind order)
 {
-    double lifetime = buffer->last - buffer->first + 1;
+    double length = buffer->last - buffer->first + 1;
     switch (order) {
     case BY_SIZE: return (double)buffer->bytes;
-    case BY_LIFETIME: return lifetime;
-    case BY_AREA: return lifetime * (double)buffer->bytes;
+    case BY_LIFETIME: return length;
+    case BY_AREA: return length * (double)buffer->bytes;
     default: return buffer->last;
     }
 }
@@ -58,12 +58,17 @@ typedef struct {
     size_t begin, end;
 } obstacle;
 
+typedef struct {
+    int first, last;
+} lifetime;
+
 /* What a buffer may do with one that dies just before it is born. */
 typedef enum { REPLACE, TRAIL, AVOID } succession;
 
 typedef struct {
     entry *entries;
     const fsl_span **by_offset; /* those placed so far */
+    lifetime *lifetimes; /* theirs again, side by side, since most are only looked at to be passed over */
     obstacle *obstacles;
     int count;
     succession rule;
@@ -90,8 +95,9 @@ static bool is_obstacle(obstacle *out, const placement *p, const fsl_span *buffe
 /* From the lowest up. They come nearly sorted. */
 static int list_obstacles(const placement *p, const fsl_span *buffer, int placed)
 {
-    int count = 0;
+    int count = 0, before = buffer->first - 1, after = buffer->last + 1;
     for (int i = 0; i < placed; i++) {
+        if (((p->lifetimes[i].last - before) | (after - p->lifetimes[i].first)) < 0) continue;
         obstacle found;
         if (p->by_offset[i] == buffer || !is_obstacle(&found, p, buffer, p->by_offset[i])) continue;
         int at = count++;
@@ -123,19 +129,29 @@ static size_t end_of(const entry *placed)
 
 static void add_placed(const placement *p, const fsl_span *buffer, int placed)
 {
-    int at = placed;
-    for (; at > 0 && p->by_offset[at - 1]->offset > buffer->offset; at--)
-        p->by_offset[at] = p->by_offset[at - 1];
+    int at = 0;
+    for (int end = placed; at < end;) {
+        int middle = at + (end - at) / 2;
+        if (p->by_offset[middle]->offset > buffer->offset)
+            end = middle;
+        else
+            at = middle + 1;
+    }
+    size_t above = (size_t)(placed - at);
+    memmove((void *)&p->by_offset[at + 1], (const void *)&p->by_offset[at], above * sizeof(const fsl_span *));
+    memmove(&p->lifetimes[at + 1], &p->lifetimes[at], above * sizeof *p->lifetimes);
     p->by_offset[at] = buffer;
+    p->lifetimes[at] = (lifetime){buffer->first, buffer->last};
 }
 
-/* Returns the entry that ends highest. */
-static int place_in_order(const placement *p)
+/* Returns the entry that ends highest. The first `unmoved` have their places from the last attempt. */
+static int place_in_order(const placement *p, int unmoved)
 {
     int top = 0;
     for (int i = 0; i < p->count; i++) {
         fsl_span *buffer = &p->entries[i].buffer;
-        buffer->offset = find_gap(p->obstacles, list_obstacles(p, buffer, i), buffer->bytes);
+        if (i >= unmoved)
+            buffer->offset = find_gap(p->obstacles, list_obstacles(p, buffer, i), buffer->bytes);
         add_placed(p, buffer, i);
         if (end_of(&p->entries[i]) > end_of(&p->entries[top])) top = i;
     }
@@ -147,8 +163,8 @@ static void try_order(fsl_span *buffers, const placement *p, size_t lower_bound,
 {
     entry *entries = p->entries;
     qsort(entries, (size_t)p->count, sizeof *entries, compare_entries);
-    for (int attempt = 0; attempt <= PROMOTIONS && *bytes > lower_bound; attempt++) {
-        int top = place_in_order(p);
+    for (int attempt = 0, unmoved = 0; attempt <= PROMOTIONS && *bytes > lower_bound; attempt++) {
+        int top = place_in_order(p, unmoved);
         entry highest = entries[top];
         if (end_of(&highest) < *bytes) {
             *bytes = end_of(&highest);
@@ -157,6 +173,8 @@ static void try_order(fsl_span *buffers, const placement *p, size_t lower_bound,
         }
         memmove(&entries[top / 2 + 1], &entries[top / 2], (size_t)(top - top / 2) * sizeof *entries);
         entries[top / 2] = highest;
+        if (top == 0) return; /* the order is the same */
+        unmoved = top / 2;
     }
 }
 
@@ -179,7 +197,8 @@ static bool place(fsl_span *buffers, placement p, size_t lower_bound, size_t *by
     p.entries = fsl_calloc((size_t)p.count, sizeof *p.entries, err);
     p.obstacles = p.entries ? fsl_calloc((size_t)p.count, sizeof *p.obstacles, err) : NULL;
     p.by_offset = p.obstacles ? fsl_calloc((size_t)p.count, sizeof(const fsl_span *), err) : NULL;
-    bool ok = p.by_offset != NULL;
+    p.lifetimes = p.by_offset ? fsl_calloc((size_t)p.count, sizeof *p.lifetimes, err) : NULL;
+    bool ok = p.lifetimes != NULL;
     for (order_kind order = 0; ok && order != ORDER_COUNT && *bytes > lower_bound; order++) {
         for (int i = 0; i < p.count; i++)
             p.entries[i] = (entry){priority(&buffers[i], order), buffers[i], i};
@@ -189,6 +208,7 @@ static bool place(fsl_span *buffers, placement p, size_t lower_bound, size_t *by
     free(p.entries);
     free(p.obstacles);
     free(p.by_offset);
+    free(p.lifetimes);
     return ok;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "base/threads.h"
 #include "plan/builder.h"
 #include "plan/check.h"
 #include "plan/exchanges.h"
@@ -26,11 +27,24 @@ static const double balanced_slack = 1.3; /* over `fast`, in time and in arithme
 static const double forward_slack =
     1.1; /* a forward pass may take this much more than its share of arithmetic */
 
+/* A search asks the device nothing, so it can run in a thread of its own. */
+typedef struct {
+    fsl_schedules *found;
+    const fsl_step *step;
+    double *node_seconds; /* NULL unless it has been set up and not yet collected */
+    fsl_search_kind kind;
+    fsl_shelf_layout layout;
+    pthread_t thread;
+    bool has_thread, ok;
+    fsl_error err;
+} search_task;
+
 /* A step's schedules, by the search that found them. The frontier of each kind of search takes in the kinds
  * before it too, and is for the planner's present batch. All are made on first use. */
 typedef struct {
     fsl_step step;
     fsl_schedules schedules[FSL_SEARCH_KIND_COUNT];
+    search_task searches[FSL_SEARCH_KIND_COUNT];
     fsl_frontier *frontiers[FSL_SEARCH_KIND_COUNT];
 } searched_step;
 
@@ -38,6 +52,7 @@ struct fsl_planner {
     const fsl_graph *graph;
     int optimizer_slots;
     searched_step evaluation, training;
+    fsl_frontier *small_shelves; /* the part of the last training frontier that has its smallest point */
     fsl_step unfused_step;
     fsl_conv_costs convs;
     fsl_rank process;
@@ -91,6 +106,8 @@ bool fsl_planner_create(fsl_planner **out, const fsl_graph *graph, fsl_costs *co
 
 static void forget_frontiers(fsl_planner *planner)
 {
+    fsl_frontier_free(planner->small_shelves);
+    planner->small_shelves = NULL;
     for (fsl_search_kind kind = 0; kind < FSL_SEARCH_KIND_COUNT; kind++) {
         fsl_frontier_free(planner->evaluation.frontiers[kind]);
         fsl_frontier_free(planner->training.frontiers[kind]);
@@ -103,6 +120,9 @@ void fsl_planner_free(fsl_planner *planner)
     if (!planner) return;
     forget_frontiers(planner);
     for (fsl_search_kind kind = 0; kind < FSL_SEARCH_KIND_COUNT; kind++) {
+        search_task *task = &planner->training.searches[kind];
+        if (task->has_thread) pthread_join(task->thread, NULL);
+        free(task->node_seconds);
         fsl_schedules_release(&planner->evaluation.schedules[kind]);
         fsl_schedules_release(&planner->training.schedules[kind]);
     }
@@ -113,32 +133,90 @@ void fsl_planner_free(fsl_planner *planner)
     free(planner);
 }
 
-static bool find_schedules(fsl_planner *planner, fsl_schedules *found, const fsl_step *step,
-                           fsl_search_kind kind, fsl_error *err)
+static bool set_up_search(fsl_planner *planner, searched_step *searched, fsl_search_kind kind, fsl_error *err)
 {
     const fsl_costs *costs = planner->convs.device;
+    const fsl_step *step = &searched->step;
     const fsl_conv_table *table;
+    if (!fsl_conv_costs_table(&planner->convs, &table, SEARCH_CALL_SIZE, err)) return false;
     double *seconds = fsl_calloc((size_t)step->node_count, sizeof *seconds, err);
-    bool ok = seconds && fsl_conv_costs_table(&planner->convs, &table, SEARCH_CALL_SIZE, err);
-    for (int node = 0; ok && node < step->node_count; node++)
+    if (!seconds) return false;
+    for (int node = 0; node < step->node_count; node++)
         seconds[node] = fsl_node_seconds(step, node, table, costs);
-    ok = ok && fsl_search(found, step, seconds, kind,
-                          costs->dense_operands ? FSL_SHELF_BY_VALUE : FSL_SHELF_BY_IMAGE, err);
-    free(seconds);
-    if (!ok) fsl_schedules_release(found);
-    return ok;
+    searched->searches[kind] =
+        (search_task){.found = &searched->schedules[kind],
+                      .step = step,
+                      .node_seconds = seconds,
+                      .kind = kind,
+                      .layout = costs->dense_operands ? FSL_SHELF_BY_VALUE : FSL_SHELF_BY_IMAGE};
+    return true;
+}
+
+static void *run_search(void *argument)
+{
+    search_task *task = argument;
+    task->ok = fsl_search(task->found, task->step, task->node_seconds, task->kind, task->layout, &task->err);
+    if (!task->ok) fsl_schedules_release(task->found);
+    return NULL;
+}
+
+static bool is_unbegun(const searched_step *searched, fsl_search_kind kind)
+{
+    return !searched->searches[kind].node_seconds && searched->schedules[kind].count == 0;
+}
+
+static bool find_schedules(fsl_planner *planner, searched_step *searched, fsl_search_kind kind,
+                           fsl_error *err)
+{
+    search_task *task = &searched->searches[kind];
+    if (is_unbegun(searched, kind) && !set_up_search(planner, searched, kind, err)) return false;
+    if (!task->node_seconds) return true;
+    if (task->has_thread)
+        pthread_join(task->thread, NULL);
+    else
+        run_search(task);
+    free(task->node_seconds);
+    task->node_seconds = NULL;
+    task->has_thread = false;
+    if (!task->ok) *err = task->err;
+    return task->ok;
+}
+
+static bool find_schedules_up_to(fsl_planner *planner, searched_step *searched, fsl_search_kind last,
+                                 fsl_error *err)
+{
+    for (fsl_search_kind kind = 0; kind <= last; kind++)
+        if (!find_schedules(planner, searched, kind, err)) return false;
+    return true;
+}
+
+static fsl_search_kind last_search_for(const fsl_planner *planner, fsl_plan_kind kind)
+{
+    if (kind <= FSL_PLAN_FAST) return FSL_SEARCH_NO_REPEATS;
+    return kind == FSL_PLAN_BALANCED && planner->training.step.pass_count != 2 ? FSL_SEARCH_MODEST
+                                                                               : FSL_SEARCH_ALL;
+}
+
+bool fsl_planner_search_ahead(fsl_planner *planner, fsl_plan_kind plan, fsl_error *err)
+{
+    searched_step *searched = &planner->training;
+    for (fsl_search_kind kind = 0; plan >= FSL_PLAN_FAST && kind <= last_search_for(planner, plan); kind++) {
+        if (!is_unbegun(searched, kind)) continue;
+        if (!set_up_search(planner, searched, kind, err)) return false;
+        search_task *task = &searched->searches[kind];
+        fsl_error ignored; /* without a thread it runs when it is needed */
+        task->has_thread = fsl_thread_start(&task->thread, run_search, task, &ignored);
+    }
+    return true;
 }
 
 static bool open_frontier(fsl_planner *planner, choice *out, searched_step *searched, fsl_search_kind last,
                           fsl_error *err)
 {
-    for (fsl_search_kind kind = 0; kind <= last; kind++)
-        if (searched->schedules[kind].count == 0 &&
-            !find_schedules(planner, &searched->schedules[kind], &searched->step, kind, err))
-            return false;
+    if (!find_schedules_up_to(planner, searched, last, err)) return false;
     fsl_frontier **frontier = &searched->frontiers[last];
-    if (!*frontier && !fsl_frontier_create(frontier, searched->schedules, (size_t)last + 1, &planner->convs,
-                                           planner->share, err))
+    if (!*frontier && !fsl_frontier_create(frontier, searched->schedules, (size_t)last + 1, SIZE_MAX,
+                                           &planner->convs, planner->share, err))
         return false;
     out->frontier = *frontier;
     return true;
@@ -230,12 +308,33 @@ static bool choose_balanced(fsl_planner *planner, choice *out, size_t resident_b
     const fsl_step *step = &planner->training.step;
     double least = least_multiply_adds(step),
            storing_nothing = least + multiply_adds_before(step, step->head);
-    if (step->pass_count != 2 || least == 0)
-        return choose_by_trade(planner, out, &planner->training, FSL_SEARCH_MODEST, trade, err);
-    trade.most_multiply_adds = fmax(trade.most_multiply_adds, storing_nothing * (1 + 1e-9));
-    trade.most_seconds =
-        fmax(trade.most_seconds, forward_slack * storing_nothing / least * fast.point->seconds);
-    return choose_by_trade(planner, out, &planner->training, FSL_SEARCH_ALL, trade, err);
+    if (step->pass_count == 2 && least > 0) {
+        trade.most_multiply_adds = fmax(trade.most_multiply_adds, storing_nothing * (1 + 1e-9));
+        trade.most_seconds =
+            fmax(trade.most_seconds, forward_slack * storing_nothing / least * fast.point->seconds);
+    }
+    return choose_by_trade(planner, out, &planner->training, last_search_for(planner, FSL_PLAN_BALANCED),
+                           trade, err);
+}
+
+static bool open_small_shelves(fsl_planner *planner, size_t most_shelf_bytes, fsl_error *err)
+{
+    fsl_frontier_free(planner->small_shelves);
+    return fsl_frontier_create(&planner->small_shelves, planner->training.schedules, FSL_SEARCH_KIND_COUNT,
+                               most_shelf_bytes, &planner->convs, planner->share, err);
+}
+
+/* Weighing a schedule is slow, and one whose shelves alone take more than the plan with none cannot win. */
+static bool choose_min(fsl_planner *planner, choice *out, fsl_error *err)
+{
+    if (planner->training.frontiers[FSL_SEARCH_ALL])
+        return choose_within(planner, out, &planner->training, FSL_SEARCH_ALL, 0, err);
+    if (!find_schedules_up_to(planner, &planner->training, FSL_SEARCH_ALL, err)) return false;
+    if (!open_small_shelves(planner, 0, err)) return false;
+    if (!fsl_frontier_fastest(planner->small_shelves, &out->point, 0, err)) return false;
+    if (!open_small_shelves(planner, out->point->bytes / (size_t)planner->share.images, err)) return false;
+    out->frontier = planner->small_shelves;
+    return fsl_frontier_fastest(out->frontier, &out->point, 0, err);
 }
 
 /* `room` is what a budget leaves for the shelf and scratch. */
@@ -250,6 +349,7 @@ static bool build_training(fsl_planner *planner, fsl_plan *plan, size_t room, fs
     case FSL_PLAN_REUSE: return build_whole_batch(planner, out, FSL_SHARE_BY_LIFETIME, err);
     case FSL_PLAN_FAST: ok = choose_fast(planner, &chosen, err); break;
     case FSL_PLAN_BALANCED: ok = choose_balanced(planner, &chosen, plan->resident.bytes, err); break;
+    case FSL_PLAN_MIN: ok = choose_min(planner, &chosen, err); break;
     default: ok = choose_within(planner, &chosen, &planner->training, FSL_SEARCH_ALL, room, err);
     }
     return ok && fsl_frontier_program(chosen.frontier, out, chosen.point, err);

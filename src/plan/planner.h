@@ -17,6 +17,10 @@ void fsl_planner_free(fsl_planner *planner);
 /* Further plans are for this process's share of their batch, which must have an image for it. */
 void fsl_planner_share(fsl_planner *planner, fsl_rank process);
 
+/* Starts the searches that a training plan of this kind will need, in threads that the planner owns. The
+ * plans are the same without it. */
+bool fsl_planner_search_ahead(fsl_planner *planner, fsl_plan_kind plan, fsl_error *err);
+
 /* A plan that has passed the checker. The caller frees *out, before the planner. */
 bool fsl_planner_plan(fsl_planner *planner, fsl_plan **out, fsl_batch_shape batch, fsl_plan_request request,
                       fsl_error *err);

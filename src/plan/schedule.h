@@ -18,13 +18,14 @@ static inline uint64_t *fsl_pass_row(fsl_pass_sets sets, int node)
 
 static inline bool fsl_pass_has(fsl_pass_sets sets, int node, int pass)
 {
-    return (fsl_pass_row(sets, node)[pass / 64] >> (pass % 64)) & 1;
+    return (fsl_pass_row(sets, node)[(unsigned)pass / 64] >> ((unsigned)pass % 64)) & 1;
 }
 
 static inline void fsl_pass_put(fsl_pass_sets sets, int node, int pass, bool present)
 {
-    uint64_t *word = &fsl_pass_row(sets, node)[pass / 64];
-    *word = (*word & ~((uint64_t)1 << (pass % 64))) | ((uint64_t)present << (pass % 64));
+    uint64_t *word = &fsl_pass_row(sets, node)[(unsigned)pass / 64];
+    unsigned bit = (unsigned)pass % 64;
+    *word = (*word & ~((uint64_t)1 << bit)) | ((uint64_t)present << bit);
 }
 
 /* Empty sets. The caller frees `bits`. */

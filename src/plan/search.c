@@ -1,8 +1,8 @@
 /* Simulated annealing under a cap on the shelf. The cap is lowered rung by rung and then raised again, and
  * every state that is visited is offered to the archive, so no good schedule is lost.
  *
- * The constants trade planning time for quality. tests/plan/test_search.c holds the result to what an integer
- * programme finds, and is the place to try other values. */
+ * The constants trade planning time for quality. tests/plan/test_search.c holds the result to the best
+ * schedule of a small network and to known ones of ResNet-18, and is the place to try other values. */
 #include "plan/search.h"
 
 #include "base/alloc.h"
@@ -66,25 +66,32 @@ typedef struct {
  * off, and each pair shares the smaller one's bytes. This reckons with their mean sizes. */
 static int64_t bytes_shared_by_value(const fsl_turnover *turnover)
 {
-    fsl_value_total born = turnover->born, dying = turnover->dying;
-    if (born.count == 0 || dying.count == 0) return 0;
-    return FSL_MIN(born.count, dying.count) * FSL_MIN(born.bytes / born.count, dying.bytes / dying.count);
+    int64_t born = fsl_total_count(turnover->born), dying = fsl_total_count(turnover->dying);
+    if (born == 0 || dying == 0) return 0;
+    return FSL_MIN(born, dying) *
+           FSL_MIN(fsl_total_bytes(turnover->born) / born, fsl_total_bytes(turnover->dying) / dying);
+}
+
+static inline shelf_use measure_in(const search *s, int64_t cap, fsl_shelf_layout layout)
+{
+    shelf_use use = {0};
+    int64_t stored = 0;
+    const fsl_turnover *turnover = s->draft.turnover, *end = turnover + s->step->pass_count;
+    for (; turnover < end; turnover++) {
+        int64_t dying = fsl_total_bytes(turnover->dying);
+        stored += fsl_total_bytes(turnover->born) - dying;
+        int64_t bytes =
+            layout == FSL_SHELF_BY_VALUE ? stored + dying - bytes_shared_by_value(turnover) : stored;
+        use.peak = FSL_MAX(use.peak, bytes);
+        use.excess += FSL_MAX(bytes - cap, 0);
+    }
+    return use;
 }
 
 static shelf_use measure_shelf(const search *s, int64_t cap)
 {
-    shelf_use use = {0};
-    int64_t stored = 0;
-    for (int pass = 0; pass < s->step->pass_count; pass++) {
-        const fsl_turnover *turnover = &s->draft.turnover[pass];
-        int64_t shared =
-            s->layout == FSL_SHELF_BY_VALUE ? bytes_shared_by_value(turnover) : turnover->dying.bytes;
-        int64_t bytes = stored + turnover->born.bytes - shared;
-        use.peak = FSL_MAX(use.peak, bytes);
-        use.excess += FSL_MAX(bytes - cap, 0);
-        stored += turnover->born.bytes - turnover->dying.bytes;
-    }
-    return use;
+    return s->layout == FSL_SHELF_BY_VALUE ? measure_in(s, cap, FSL_SHELF_BY_VALUE)
+                                           : measure_in(s, cap, FSL_SHELF_BY_IMAGE);
 }
 
 static void offer_draft(search *s)
@@ -243,10 +250,10 @@ static bool prepare(search *s, const double *node_seconds, fsl_error *err)
         s->slowest_node_seconds = fmax(s->slowest_node_seconds, node_seconds[node]);
     int values = s->moves.value_count;
     int moves_per_value = FSL_MIN(2 * values, MOST_MOVES_PER_VALUE); /* a small network has few states */
-    s->moves_per_rung = FSL_MIN(moves_per_value * values, MOST_RUNG_WORK / step->pass_count);
+    int moves = moves_per_value * values, most = MOST_RUNG_WORK / step->pass_count;
     /* Few moves are accepted on a tight shelf, or where values must also pair off, so those get more. */
-    bool pairs_off = s->kind == FSL_SEARCH_MODEST && s->layout == FSL_SHELF_BY_VALUE;
-    if (s->kind == FSL_SEARCH_ALL || pairs_off) s->moves_per_rung *= 2;
+    s->moves_per_rung = FSL_MIN(s->kind == FSL_SEARCH_ALL ? 2 * moves : moves, most);
+    if (s->kind == FSL_SEARCH_MODEST && s->layout == FSL_SHELF_BY_VALUE) s->moves_per_rung *= 2;
     return true;
 }
 

@@ -209,5 +209,7 @@ bool fsl_trainer_forecast(fsl_trainer *trainer, fsl_elsewhere where, fsl_error *
     const fsl_config *config = &trainer->config;
     if (!fsl_trainer_open_inputs_at_hand(trainer, where, NULL, err)) return false;
     if (!fsl_trainer_build(trainer, err)) return false;
+    /* A forecast is shown beside the other plans. */
+    if (!fsl_planner_search_ahead(trainer->model.planner, FSL_PLAN_MIN, err)) return false;
     return fsl_model_plan(&trainer->model, fsl_config_batch(config), fsl_stated_request(config), err);
 }
