@@ -15,6 +15,7 @@ may_skip() {
     [[ $1 != sanitizers ]] || sanitised=true
     case $2 in
     backend.*:*bf16*) lacks_instructions avx512_bf16 ;;
+    backend.*:*amx*) lacks_instructions amx_bf16 ;;
     backend.*:*avx512*) lacks_instructions avx512f ;;
     cuda.card:*) ! has_gpu ;;
     cuda.loading:test_a_missing_driver_is_an_error) has_gpu ;;

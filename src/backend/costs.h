@@ -12,7 +12,7 @@
 enum {
     FSL_ALIGNMENT = 256,      /* of the arena and of every buffer in it */
     FSL_DENSE_ALIGNMENT = 16, /* of the operands of a convolution that does not fuse */
-    FSL_MAX_CONV_ALGORITHMS = 6,
+    FSL_MAX_CONV_ALGORITHMS = 7,
 };
 
 /* A square window that slides over one NHWC image: a convolution (with no dilation) or a pool. */

@@ -72,7 +72,7 @@ TEST(products_of_pairs_match_the_reference_on_the_stand_in)
     fsl_error err;
     fsl_backend *be;
     REQUIRE_OK(fsl_cpu_open(&be, 3, &err));
-    fsl_cpu_imitate_bfloat16(be);
+    fsl_cpu_imitate_bfloat16(be, FSL_PAIRS);
     int paired = 0;
     fsl_check_options options = {
         .precision = FSL_BFLOAT16, .only = "conv", .report = count_paired_checks, .context = &paired};
@@ -80,6 +80,44 @@ TEST(products_of_pairs_match_the_reference_on_the_stand_in)
     REQUIRE_OK(fsl_check_backend(&summary, be, &options, &err));
     REQUIRE(paired >= 3, "only %d checks were of products of pairs", paired);
     be->close(be);
+}
+
+static void count_tiled_checks(void *context, const fsl_check_result *result)
+{
+    REQUIRE(result->passed, "%s: %s", result->name, result->failure);
+    *(int *)context += strstr(result->name, "tiled") || strstr(result->name, "attention");
+}
+
+static void check_tiles(fsl_backend *be)
+{
+    fsl_error err;
+    int tiled = 0;
+    fsl_check_options options = {.precision = FSL_BFLOAT16, .report = count_tiled_checks, .context = &tiled};
+    for (const char *const *only = (const char *const[]){"tiled", "attention", NULL}; *only; only++) {
+        fsl_check_summary summary;
+        options.only = *only;
+        REQUIRE_OK(fsl_check_backend(&summary, be, &options, &err));
+    }
+    REQUIRE(tiled >= 5, "only %d checks were of products on tiles", tiled);
+    be->close(be);
+}
+
+TEST(tiles_match_the_reference_on_the_stand_in)
+{
+    fsl_error err;
+    fsl_backend *be;
+    REQUIRE_OK(fsl_cpu_open(&be, 3, &err));
+    fsl_cpu_imitate_bfloat16(be, FSL_TILES);
+    check_tiles(be);
+}
+
+TEST(amx_matches_the_reference)
+{
+    if (fsl_best_bfloat16_unit() != FSL_TILES) skip();
+    fsl_error err;
+    fsl_backend *be;
+    REQUIRE_OK(fsl_cpu_open(&be, 3, &err));
+    check_tiles(be);
 }
 
 TEST(pairs_are_offered_only_with_the_instruction)
@@ -107,6 +145,8 @@ int main(void)
         cmocka_unit_test(avx2_matches_the_reference),
         cmocka_unit_test(avx512_matches_the_reference),
         cmocka_unit_test(products_of_pairs_match_the_reference_on_the_stand_in),
+        cmocka_unit_test(tiles_match_the_reference_on_the_stand_in),
+        cmocka_unit_test(amx_matches_the_reference),
         cmocka_unit_test(pairs_are_offered_only_with_the_instruction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,7 +23,7 @@ static fsl_backend *open_with_pairs(int threads)
     fsl_error err;
     fsl_backend *be;
     REQUIRE_OK(fsl_cpu_open(&be, threads, &err));
-    if (!fsl_cpu_multiplies_bfloat16()) fsl_cpu_imitate_bfloat16(be);
+    if (!fsl_cpu_multiplies_bfloat16()) fsl_cpu_imitate_bfloat16(be, FSL_TILES);
     return be;
 }
 
@@ -66,6 +66,7 @@ static result convolve(fsl_conv_problem problem, int threads)
         be->close(be);
         return (result){0};
     }
+    REQUIRE_OK(be->kernels->conv_build(be, &problem, &err));
     const fsl_window *w = &problem.window;
     int64_t x_floats = (int64_t)w->in_height * w->in_width * w->in_channels;
     int64_t y_floats = (int64_t)w->out_height * w->out_width * w->out_channels;
@@ -158,12 +159,16 @@ TEST(products_of_pairs_agree_with_those_of_floats)
             problem.direction = (fsl_conv_direction)direction;
             problem.precision = FSL_BFLOAT16;
             result direct = convolve(problem, 1);
-            problem.algorithm = be->costs.conv_algorithms - 1;
-            fsl_error err;
-            fsl_conv_cost cost;
-            REQUIRE_OK(be->costs.conv(&be->costs, &cost, &problem, &err));
-            REQUIRE(cost.supported && strstr(cost.name, "paired"), "layer %zu cannot run in pairs", layer);
-            require_agreement(problem, layer, direct);
+            int tried = 0;
+            for (; problem.algorithm < be->costs.conv_algorithms; problem.algorithm++) {
+                fsl_error err;
+                fsl_conv_cost cost;
+                REQUIRE_OK(be->costs.conv(&be->costs, &cost, &problem, &err));
+                if (!cost.supported || !(strstr(cost.name, "paired") || strstr(cost.name, "tiled"))) continue;
+                require_agreement(problem, layer, direct);
+                tried++;
+            }
+            REQUIRE(tried, "layer %zu cannot run in pairs", layer);
             free(direct.values);
         }
     be->close(be);
@@ -177,7 +182,7 @@ static float dot_on_the_stand_in(const float a[TERMS], const float b[TERMS])
     fsl_error err;
     fsl_backend *be;
     REQUIRE_OK(fsl_cpu_open(&be, 1, &err));
-    fsl_cpu_imitate_bfloat16(be);
+    fsl_cpu_imitate_bfloat16(be, FSL_PAIRS);
     uint16_t x[TERMS], dy[TERMS];
     for (int i = 0; i < TERMS; i++) {
         fsl_precision_store(FSL_BFLOAT16, x, i, a[i]);

@@ -1,10 +1,10 @@
 /* Trains a few steps and writes all that test_training.py needs to repeat them in PyTorch.
  *
- *     dump_steps STEPS PLAN[,PLAN...] sound|faulty|local_statistics|paired KEY=VALUE...
+ *     dump_steps STEPS PLAN[,PLAN...] sound|faulty|local_statistics|paired|tiled KEY=VALUE...
  *
  * A PLAN is a plan's name, or `between` for a budget between those of min and fast. With `paired` the CPU
- * imitates AVX512-BF16. The output is a series of records: a line with a name and a count, then that many
- * floats. With distributed=true, the first process writes them. */
+ * imitates AVX512-BF16, and with `tiled` AMX. The output is a series of records: a line with a name and a
+ * count, then that many floats. With distributed=true, the first process writes them. */
 #include <string.h>
 
 #include "backend/cpu/cpu.h"
@@ -67,10 +67,10 @@ static bool count_paired_calls(fsl_backend *be, const fsl_conv_args *args, fsl_e
     return sound_kernels->conv_run(be, args, err);
 }
 
-static void imitate_bfloat16(fsl_backend *be)
+static void imitate_bfloat16(fsl_backend *be, fsl_bfloat16_unit unit)
 {
     static fsl_kernels counting;
-    fsl_cpu_imitate_bfloat16(be);
+    fsl_cpu_imitate_bfloat16(be, unit);
     sound_kernels = be->kernels;
     counting = *sound_kernels;
     counting.conv_run = count_paired_calls;
@@ -444,7 +444,8 @@ int main(int argc, char **argv)
     if (ok && d.config.distributed) ok = join(&d);
     if (ok) ok = plan_model(&d);
     if (ok) ok = allocate(&d);
-    if (ok && strcmp(argv[3], "paired") == 0) imitate_bfloat16(d.device.backend);
+    if (ok && strcmp(argv[3], "paired") == 0) imitate_bfloat16(d.device.backend, FSL_PAIRS);
+    if (ok && strcmp(argv[3], "tiled") == 0) imitate_bfloat16(d.device.backend, FSL_TILES);
     if (ok) {
         fsl_costs *costs = &d.device.backend->costs;
         own_images = d.job.plan->share.images;

@@ -109,9 +109,11 @@ def test_every_plan_is_as_accurate_as_autocast(case):
     compare(case, "cpu")
 
 
-@pytest.mark.parametrize("case", [CASES[0], CASES[2]], ids=str)
-def test_so_are_products_in_bfloat16_on_their_stand_in(case):
-    numbers = compare(case, "cpu", "paired", ("fast", "min"))
+@pytest.mark.parametrize(
+    ("case", "unit"), [(CASES[0], "paired"), (CASES[2], "paired"), (CASES[6], "tiled")], ids=str
+)
+def test_so_are_products_in_bfloat16_on_their_stand_in(case, unit):
+    numbers = compare(case, "cpu", unit, ("fast", "min"))
     assert numbers["fast"]["paired_directions"] == 3
 
 

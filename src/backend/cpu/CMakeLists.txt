@@ -1,7 +1,7 @@
-target_sources(fsl_backend PRIVATE cpu.c team.c threads.c)
+target_sources(fsl_backend PRIVATE bfloat16_unit.c cpu.c team.c threads.c)
 
 set(simd_sources attention.c average.c direct.c direct_weight_grad.c elementwise.c gather.c gemm.c grouped.c
-                 matmul.c norm.c optimizer.c pack.c pool.c split.c table.c tokens.c winograd.c winograd_read.c
+                 matmul.c norm.c optimizer.c pack.c pool.c split.c table.c tiles.c tokens.c winograd.c winograd_read.c
                  winograd_tiles.c winograd_write.c winograd_weight_grad.c)
 list(TRANSFORM simd_sources PREPEND simd/)
 

@@ -39,18 +39,16 @@ fsl_isa fsl_widest_isa(void)
 
 bool fsl_cpu_multiplies_bfloat16(void)
 {
-#ifdef __x86_64__
-    if (fsl_widest_isa() == FSL_ISA_AVX512) return __builtin_cpu_supports("avx512bf16");
-#endif
-    return false;
+    return fsl_widest_isa() == FSL_ISA_AVX512 && fsl_best_bfloat16_unit() != FSL_NO_UNIT;
 }
 
-static void use_kernels(fsl_backend *be, fsl_isa isa, bool with_bfloat16)
+static void use_kernels(fsl_backend *be, fsl_isa isa, fsl_bfloat16_unit unit)
 {
     const fsl_simd *simd = simd_tables[isa];
     ((cpu_backend *)be)->simd = simd;
+    ((cpu_backend *)be)->threaded.unit = unit;
     be->kernels = &simd->kernels;
-    be->costs.conv_algorithms = simd->conv_algorithms - !with_bfloat16;
+    be->costs.conv_algorithms = simd->conv_algorithms - (int)(FSL_TILES - unit);
 }
 
 static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_problem *problem, fsl_error *err)
@@ -64,7 +62,7 @@ static bool conv_cost(fsl_costs *self, fsl_conv_cost *out, const fsl_conv_proble
 static fsl_call_cost attention_cost(const fsl_costs *self, const fsl_attention_problem *problem)
 {
     const cpu_backend *cpu = (const cpu_backend *)self;
-    return cpu->simd->attention_cost(problem, cpu->threaded.host.threads);
+    return cpu->simd->attention_cost(problem, cpu->threaded.host.threads, cpu->threaded.unit == FSL_TILES);
 }
 
 /* One rate for every size. Chunks small enough to stay in the cache have not proved faster in whole steps,
@@ -93,15 +91,17 @@ bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *er
     if (!cpu) return false;
     fsl_host_backend_init(&cpu->threaded.host, threads);
     fsl_backend *be = &cpu->threaded.host.backend;
-    bool with_bfloat16 = isa == FSL_ISA_AVX512 && fsl_cpu_multiplies_bfloat16();
-    use_kernels(be, isa, with_bfloat16);
+    static const char *const unit_names[] = {
+        [FSL_NO_UNIT] = "", [FSL_PAIRS] = " with BF16", [FSL_TILES] = " with AMX"};
+    fsl_bfloat16_unit unit = isa == FSL_ISA_AVX512 ? fsl_best_bfloat16_unit() : FSL_NO_UNIT;
+    use_kernels(be, isa, unit);
     be->costs.runs_precision[FSL_BFLOAT16] = true;
     be->costs.conv = conv_cost;
     be->costs.attention = attention_cost;
     be->costs.stream_seconds = stream_seconds;
     snprintf(be->name, sizeof be->name, "cpu");
     snprintf(be->description, sizeof be->description, "CPU, %s%s, %d thread%s", fsl_isa_name(isa),
-             with_bfloat16 ? " with BF16" : "", threads, threads == 1 ? "" : "s");
+             unit_names[unit], threads, threads == 1 ? "" : "s");
     be->close = close_cpu;
     /* The threads start now, so that their stacks are counted when the free memory is read. */
     if (!fsl_team_create(&cpu->threaded.team, threads, err)) {
@@ -117,7 +117,7 @@ bool fsl_cpu_open(fsl_backend **out, int threads, fsl_error *err)
     return fsl_cpu_open_isa(out, threads, fsl_widest_isa(), err);
 }
 
-void fsl_cpu_imitate_bfloat16(fsl_backend *be)
+void fsl_cpu_imitate_bfloat16(fsl_backend *be, fsl_bfloat16_unit unit)
 {
-    use_kernels(be, FSL_MIN(fsl_widest_isa(), FSL_ISA_AVX2), true);
+    use_kernels(be, FSL_MIN(fsl_widest_isa(), FSL_ISA_AVX2), unit);
 }

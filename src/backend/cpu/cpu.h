@@ -3,6 +3,7 @@
 #define FSL_BACKEND_CPU_CPU_H
 
 #include "backend/backend.h"
+#include "backend/cpu/bfloat16_unit.h"
 
 /* The instruction sets that the kernels are compiled for, narrowest first. */
 typedef enum {
@@ -26,8 +27,7 @@ bool fsl_cpu_open(fsl_backend **out, int threads, fsl_error *err);
 /* For tests and benchmarks: uses `isa`, which this processor must run. */
 bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *err);
 
-/* For tests: from now on `be` plans as if it had AVX512-BF16, and runs a slow stand-in for the instruction.
- */
-void fsl_cpu_imitate_bfloat16(fsl_backend *be);
+/* For tests: from now on `be` plans as if it had this unit, and runs a slow stand-in for it. */
+void fsl_cpu_imitate_bfloat16(fsl_backend *be, fsl_bfloat16_unit unit);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "backend/cpu/bfloat16_unit.h"
 #include "backend/cpu/team.h"
 #include "backend/host.h"
 
@@ -12,7 +13,13 @@
 typedef struct {
     fsl_host_backend host;
     fsl_team *team;
+    fsl_bfloat16_unit unit;
 } fsl_threaded_backend;
+
+static inline fsl_bfloat16_unit fsl_unit_of(const fsl_backend *be)
+{
+    return ((const fsl_threaded_backend *)be)->unit;
+}
 
 /* Calls work(job, i) for each i below `workers`, which is at most the back end's threads, and waits. */
 void fsl_parallel(const fsl_backend *be, int workers, void (*work)(const void *job, int worker),

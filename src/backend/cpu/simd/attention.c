@@ -19,6 +19,7 @@ typedef struct {
     int64_t keys;                   /* [key][row] */
     int64_t turned;                 /* [width][long_row]: the values going forward, and else the keys */
     int64_t panel;                  /* [width][PANEL]: queries or their gradients on the way in or out */
+    int64_t paired_a, paired_b;     /* a product's operands in bfloat16, if it runs on tiles */
     int64_t weights;                /* a score panel, or for the backward pass a block of them */
     int64_t values;                 /* from here on, only for the backward pass: [key][row] */
     int64_t score_grads;            /* as `weights` */
@@ -34,7 +35,7 @@ static int64_t take(layout *l, int64_t floats)
     return start;
 }
 
-static layout layout_of(const fsl_attention_problem *p)
+static layout layout_of(const fsl_attention_problem *p, bool tiled)
 {
     int64_t whole_panels = (int64_t)fsl_round_up(p->head_width, PANEL);
     layout l = {.row = (int64_t)fsl_round_up(p->head_width, LANES),
@@ -44,6 +45,9 @@ static layout layout_of(const fsl_attention_problem *p)
     l.keys = take(&l, p->tokens * l.row);
     l.turned = take(&l, l.row * l.long_row);
     l.panel = take(&l, l.row * PANEL);
+    int64_t longer = FSL_MAX(p->tokens, FSL_MAX(l.row, PANEL)), shorter = FSL_MAX(l.row, PANEL);
+    l.paired_a = take(&l, tiled ? (longer / 2 + LINE_FLOATS) * (shorter + 2 * LINE_FLOATS) : 0);
+    l.paired_b = take(&l, tiled ? (longer / 2 + 1) * PANEL : 0);
     l.weights = take(&l, (p->backward ? BLOCK_PANELS : 1) * l.score_panel);
     if (!p->backward) return l;
     l.values = take(&l, p->tokens * l.row);
@@ -72,15 +76,16 @@ static int workers_for(const fsl_attention_problem *p, int threads)
     return (int)FSL_MIN(threads, FSL_CEIL_DIV(share_count(p), p->backward ? 1 : LEAST_PANELS));
 }
 
-fsl_call_cost attention_cost(const fsl_attention_problem *p, int threads)
+fsl_call_cost attention_cost(const fsl_attention_problem *p, int threads, bool has_tiles)
 {
+    bool tiled = has_tiles && p->precision == FSL_BFLOAT16;
     int workers = workers_for(p, threads);
     double heads = (double)FSL_CEIL_DIV(share_count(p), workers) / (double)shares_of_head(p);
     double scores = (double)p->tokens * (double)fsl_round_up(p->tokens, LANES);
-    double products = (p->backward ? 5 : 2) * product_seconds(scores, 1, p->head_width);
+    double products = (p->backward ? 5 : 2) * product_seconds(scores, 1, p->head_width) / (tiled ? 3 : 1);
     double softmax = lines_seconds(scores, p->backward ? 16 : 12);
     double copies = lines_seconds((double)p->tokens * p->head_width, p->backward ? 90 : 50);
-    return (fsl_call_cost){fsl_size_mul(layout_of(p).size, sizeof(float) * workers),
+    return (fsl_call_cost){fsl_size_mul(layout_of(p, tiled).size, sizeof(float) * workers),
                            fsl_call_seconds(threads) + heads * (products + softmax) + ceil(heads) * copies};
 }
 
@@ -88,6 +93,7 @@ fsl_call_cost attention_cost(const fsl_attention_problem *p, int threads)
 typedef struct {
     int tokens, width;
     float scale;
+    bool tiled;
     const layout *l;
     float *workspace;
     fsl_images qkv[QKV_PARTS], qkv_grad[QKV_PARTS], y, y_grad;
@@ -165,34 +171,57 @@ INLINE int padded(fsl_range queries)
     return (int)fsl_round_up(queries.count, LANES);
 }
 
+/* On tiles, rounding both operands first costs far less than the product would. */
+static void multiply(const head *h, const gemm_args *product)
+{
+    if (!h->tiled) {
+        gemm(product);
+        return;
+    }
+    gemm_args p = *product;
+    p.a = h->workspace + h->l->paired_a;
+    p.b = h->workspace + h->l->paired_b;
+    p.inner = FSL_CEIL_DIV(product->inner, 2);
+    p.a_row = (ptrdiff_t)fsl_round_up(p.inner, LINE_FLOATS);
+    p.paired = true;
+    fsl_images a = {h->workspace + h->l->paired_a, 2 * p.a_row, FSL_BFLOAT16};
+    for (int64_t row = 0; row < p.rows; row++)
+        for (int i = 0; i < product->inner; i += LANES)
+            store_activations(a, row * a.stride + i,
+                              vec_load_some(product->a + row * product->a_row + i, product->inner - i),
+                              LANES);
+    pair_rows(h->workspace + h->l->paired_b, product->b, PANEL, product->inner, p.columns);
+    gemm_on_tiles(&p);
+}
+
 /* out[key][query] = rows[key] . matrix[query] */
 static void compare(const head *h, float *out, const float *rows, fsl_images matrix, fsl_range queries)
 {
     float *panel = h->workspace + h->l->panel;
     load_turned(panel, PANEL, from_token(matrix, queries.first), queries.count, h->width);
-    gemm(&(gemm_args){.rows = h->tokens,
-                      .columns = padded(queries),
-                      .inner = h->width,
-                      .a = rows,
-                      .a_row = h->l->row,
-                      .a_step = 1,
-                      .b = panel,
-                      .c = out,
-                      .c_row = PANEL});
+    multiply(h, &(gemm_args){.rows = h->tokens,
+                             .columns = padded(queries),
+                             .inner = h->width,
+                             .a = rows,
+                             .a_row = h->l->row,
+                             .a_step = 1,
+                             .b = panel,
+                             .c = out,
+                             .c_row = PANEL});
 }
 
 /* The workspace's panel = its turned matrix times scores[key][query]. */
 static void mix(const head *h, const float *scores, fsl_range queries)
 {
-    gemm(&(gemm_args){.rows = h->width,
-                      .columns = padded(queries),
-                      .inner = h->tokens,
-                      .a = h->workspace + h->l->turned,
-                      .a_row = h->l->long_row,
-                      .a_step = 1,
-                      .b = scores,
-                      .c = h->workspace + h->l->panel,
-                      .c_row = PANEL});
+    multiply(h, &(gemm_args){.rows = h->width,
+                             .columns = padded(queries),
+                             .inner = h->tokens,
+                             .a = h->workspace + h->l->turned,
+                             .a_row = h->l->long_row,
+                             .a_step = 1,
+                             .b = scores,
+                             .c = h->workspace + h->l->panel,
+                             .c_row = PANEL});
 }
 
 /* The largest of one vector of each row. It may miss a NaN, which the exponential then keeps. */
@@ -289,14 +318,22 @@ static void add_over_queries(const head *h, float *sums, const float *scores, fl
                        .c = sums + panel * h->l->score_panel,
                        .c_row = PANEL,
                        .accumulate = queries.first > 0};
-        if (whole) gemm(&p);
+        for (int piece = 0; h->tiled && piece < whole; piece++) {
+            gemm_args one = p;
+            one.more_pieces = 0;
+            one.a += piece * p.a_piece;
+            one.b += (ptrdiff_t)piece * PANEL * PANEL;
+            one.accumulate |= piece > 0;
+            multiply(h, &one);
+        }
+        if (whole && !h->tiled) gemm(&p);
         if (!rest) continue;
         p.inner = rest;
         p.more_pieces = 0;
         p.a += whole * p.a_piece;
         p.b += (ptrdiff_t)whole * PANEL * PANEL;
         p.accumulate |= whole > 0;
-        gemm(&p);
+        multiply(h, &p);
     }
 }
 
@@ -343,6 +380,7 @@ typedef struct {
     const fsl_attention_args *args;
     layout l;
     int workers;
+    bool tiled;
 } attention_job;
 
 /* Part `part` of `parts` of each token, for one of all the images' heads. An absent operand stays absent. */
@@ -365,6 +403,7 @@ static void work_on_heads(const void *context, int worker)
     head h = {.tokens = p->tokens,
               .width = p->head_width,
               .scale = 1 / sqrtf((float)p->head_width),
+              .tiled = job->tiled,
               .l = &job->l,
               .workspace = (float *)args->workspace + worker * job->l.size};
     int64_t each = shares_of_head(p);
@@ -387,8 +426,10 @@ static void work_on_heads(const void *context, int worker)
 
 bool simd_attention(fsl_backend *be, const fsl_attention_args *args, fsl_error *err)
 {
-    (void)err;
-    attention_job job = {args, layout_of(&args->problem), workers_for(&args->problem, fsl_host_threads(be))};
+    bool tiled = fsl_unit_of(be) == FSL_TILES && args->problem.precision == FSL_BFLOAT16;
+    if (tiled && !open_tiles(err)) return false;
+    attention_job job = {args, layout_of(&args->problem, tiled),
+                         workers_for(&args->problem, fsl_host_threads(be)), tiled};
     fsl_parallel(be, job.workers, work_on_heads, &job);
     return true;
 }

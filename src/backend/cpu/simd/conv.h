@@ -18,6 +18,7 @@ typedef struct {
     fsl_conv_problem problem;
     bool lean;
     bool paired; /* it multiplies in bfloat16 (pairs.h) */
+    bool tiled;  /* and does so on AMX */
     int threads;
 } conv_task;
 
@@ -128,6 +129,29 @@ split fastest_split(const conv_task *task, split most, double (*seconds)(const c
 INLINE double product_seconds(double rows, double columns, double inner)
 {
     return FSL_CYCLE_SECONDS * FMA_CYCLES * rows * columns / LANES * (inner + 3);
+}
+
+enum { TILE_PIXELS = 32 };
+
+/* On AMX a product is bound by the second-level cache, and steps that are not a whole tile cost one. */
+INLINE double task_product_seconds(const conv_task *task, double rows, double columns, double inner)
+{
+    return task->tiled ? product_seconds(rows, columns, inner + 32) / 8
+                       : product_seconds(rows, columns, inner);
+}
+
+/* Block `index` of `count` in a range of pixels. For tiles, all but the last are a whole number of them. */
+INLINE fsl_range pixel_block(const conv_task *task, fsl_range pixels, int64_t count, int64_t index)
+{
+    if (!task->tiled) return fsl_part_of(pixels, count, index);
+    fsl_range tiles = fsl_share(FSL_CEIL_DIV(pixels.count, TILE_PIXELS), count, index);
+    int64_t first = FSL_MIN(tiles.first * TILE_PIXELS, pixels.count);
+    return (fsl_range){pixels.first + first, FSL_MIN(tiles.count * TILE_PIXELS, pixels.count - first)};
+}
+
+INLINE void multiply_for(const conv_task *task, const gemm_args *product)
+{
+    (task->tiled ? gemm_on_tiles : gemm)(product);
 }
 
 /* For one of a split's workers to stream its `floats` of weights or sums, of which there are `all`. */

@@ -41,9 +41,12 @@ static shape shape_of(const conv_task *task)
     s.panel_floats = inner_steps(task, (int64_t)w->kernel * w->kernel * s.sources + unpaired) * PANEL;
     int fitting = PATCH_FLOATS / s.depth / GEMM_ROWS * GEMM_ROWS;
     s.block = task->lean ? 2 * LEAST_BLOCK : FSL_MAX(LEAST_BLOCK, FSL_MIN(fitting, 2 * LEAST_BLOCK));
+    if (task->tiled)
+        s.block = FSL_MAX(FSL_MIN(2 * PATCH_FLOATS / s.depth / TILE_PIXELS * TILE_PIXELS, 6 * TILE_PIXELS),
+                          2 * TILE_PIXELS);
     s.reads_bands = forward && w->kernel >= 5 && w->stride < w->kernel && w->out_width >= 2 * GEMM_ROWS &&
                     s.depth <= DEPTH && !task->paired;
-    if (s.reads_bands && w->out_width <= MAX_BLOCK_PIXELS) /* whole lines, so that no product is short */
+    if (s.reads_bands && w->out_width <= 4 * LEAST_BLOCK) /* whole lines, so that no product is short */
         s.block = FSL_MAX(s.block / w->out_width, 1) * w->out_width;
     return s;
 }
@@ -76,8 +79,9 @@ static double worker_seconds(const conv_task *task, split parts)
     double weights = depth * columns;
     double written = (double)rows * phases * columns;
     double packing = !task->lean ? 2 : task->problem.direction == FSL_CONV_FORWARD ? 12 : 9;
-    return product_seconds((double)rows, columns, depth) + lines_seconds((double)rows * (depth + 180), 3.5) +
-           lines_seconds(written, 9) + lines_seconds((double)blocks * weights, packing) +
+    return task_product_seconds(task, (double)rows, columns, depth) +
+           lines_seconds((double)rows * (depth + 180), 3.5) + lines_seconds(written, 9) +
+           lines_seconds((double)blocks * weights, packing) +
            weights_seconds(weights, depth * s.targets, parts) / 4;
 }
 
@@ -335,7 +339,7 @@ static void convolve_panel(direct_worker *self, int panel)
         if (job->s.reads_bands)
             multiply_bands(self, &p);
         else
-            gemm(&p);
+            multiply_for(job->task, &p);
     }
     write_results(self, &p, panel);
 }
@@ -422,10 +426,10 @@ static void convolve_cell(const void *context, int worker)
         for (int index = 0; index < phase_count(problem); index++) {
             self.ph = phase_of(problem, index);
             fsl_range own = fsl_share(phase_pixels(problem, &self.ph), job->parts.rows, cell.rows);
-            fsl_range pixels = fsl_part_of(own, blocks, b);
+            fsl_range pixels = pixel_block(job->task, own, blocks, b);
             if (pixels.count)
                 convolve_block(&self, pixels,
-                               b + 1 < blocks ? fsl_part_of(own, blocks, b + 1) : (fsl_range){0});
+                               b + 1 < blocks ? pixel_block(job->task, own, blocks, b + 1) : (fsl_range){0});
             self.packed_offset += inner_steps(job->task, self.ph.depth) * PANEL;
         }
     }

@@ -4,13 +4,14 @@
 #include "backend/cpu/simd/gather.h"
 
 /* A block of pixels by a strip of output channels is as much of dy as stays in the second-level cache. */
-enum { BLOCK = 128, PAIRED_BLOCK = MAX_BLOCK_PIXELS, STRIP = 256 };
+enum { BLOCK = 128, PAIRED_BLOCK = 192, TILED_BLOCK = MAX_BLOCK_PIXELS, STRIP = 256 };
 
 typedef struct {
     int64_t pixels;
     int depth; /* the elements of a patch */
     int outs;
     int block;
+    bool turns_dy; /* tiles want its pairs as [out][pixel] */
 
     /* If a pixel is not whole vectors, a gather spills past the end of each row. Patches then go through
      * rows with room for that, this many panels at a time; otherwise it is 0. */
@@ -23,7 +24,10 @@ static shape shape_of(const conv_task *task)
     shape s = {.pixels = (int64_t)task->problem.images * w->out_height * w->out_width,
                .depth = w->kernel * w->kernel * w->in_channels,
                .outs = w->out_channels,
-               .block = task->paired ? PAIRED_BLOCK : BLOCK};
+               .block = task->tiled    ? TILED_BLOCK
+                        : task->paired ? PAIRED_BLOCK
+                                       : BLOCK,
+               .turns_dy = task->tiled};
     if (w->in_channels % LANES) s.staged_panels = panel_count(FSL_MIN(s.depth, STRIP));
     return s;
 }
@@ -31,7 +35,7 @@ static shape shape_of(const conv_task *task)
 /* The workspace, in floats: each worker's copy of dy, its panel of patches and its staged patches, then the
  * spare gradients. */
 typedef struct {
-    int64_t dy_row, patches, staged, staged_row, worker_size;
+    int64_t dy_row, patches, staged, staged_row, turned, turned_row, worker_size;
     int64_t spares, spare_size;
 } layout;
 
@@ -42,7 +46,9 @@ static layout layout_of(const shape *s, split parts)
     l.patches = s->block * l.dy_row;
     l.staged = l.patches + (int64_t)s->block * PANEL;
     l.staged_row = s->staged_panels ? spread_row(s->staged_panels * PANEL + LANES) : 0;
-    l.worker_size = l.staged + s->block * l.staged_row + WORKER_GAP;
+    l.turned = l.staged + s->block * l.staged_row;
+    l.turned_row = s->turns_dy ? spread_row(s->block / 2) : 0;
+    l.worker_size = l.turned + FSL_MIN(STRIP, s->outs) * l.turned_row + WORKER_GAP;
     l.spares = l.worker_size * worker_count(parts);
     return l;
 }
@@ -56,7 +62,7 @@ static double worker_seconds(const conv_task *task, split parts)
     int outs = FSL_CEIL_DIV(s.outs, parts.outs);
     double columns = (double)FSL_MIN(panels * PANEL, (int64_t)fsl_round_up(s.depth, LANES));
     double spare = parts.rows > 1 ? lines_seconds(outs * columns, 20) + fsl_call_seconds(task->threads) : 0;
-    return product_seconds(outs, columns, (double)(inner_steps(task, pixels) + 8 * blocks)) +
+    return task_product_seconds(task, outs, columns, (double)(inner_steps(task, pixels) + 8 * blocks)) +
            lines_seconds((double)pixels * (columns + outs + 80), task->paired ? 7 : 6) +
            weights_seconds(outs * columns, (double)s.outs * s.depth, parts) / 2 + spare;
 }
@@ -138,13 +144,20 @@ static void sum_strip(grad_worker *self, fsl_range outs, bool accumulate)
                    .later = &self->ahead};
     gather_patches(self->workspace, job->l.dy_row, &self->dy, outs);
     if (p.paired) pair_rounded_rows(self->workspace, job->l.dy_row, self->dy.count, p.rows);
+    if (job->s.turns_dy) {
+        float *turned = self->workspace + job->l.turned;
+        transpose_matrix(turned, job->l.turned_row, p.a, p.a_step, p.inner, p.rows);
+        p.a = turned;
+        p.a_row = job->l.turned_row;
+        p.a_step = 1;
+    }
     for (int64_t panel = self->panels.first; panel < fsl_range_end(self->panels); panel++) {
         p.columns = panel_width(job->s.depth, panel);
         p.c = self->gradient + outs.first * job->s.depth + panel * PANEL;
         float *patches = gather_panel(self, panel);
         if (p.paired) pair_rounded_rows(patches, PANEL, self->x.count, p.columns);
         p.b = patches;
-        gemm(&p);
+        multiply_for(job->task, &p);
     }
 }
 
@@ -169,12 +182,12 @@ static void sum_cell(const void *context, int worker)
     /* More than the cache holds would only push out what is in use. */
     bool next_block_fits = job->s.outs + w->in_channels <= 6 * STRIP;
     for (int64_t b = 0; b < blocks; b++) {
-        list_patches(&self.dy, fsl_part_of(pixels, blocks, b));
-        list_patches(&self.x, fsl_part_of(pixels, blocks, b));
+        list_patches(&self.dy, pixel_block(job->task, pixels, blocks, b));
+        list_patches(&self.x, pixel_block(job->task, pixels, blocks, b));
         self.ahead.count = self.ahead.done = 0;
         if (b + 1 < blocks && next_block_fits) {
-            look_ahead_to_patches(&self.ahead, &self.dy, fsl_part_of(pixels, blocks, b + 1));
-            look_ahead_to_patches(&self.ahead, &self.x, fsl_part_of(pixels, blocks, b + 1));
+            look_ahead_to_patches(&self.ahead, &self.dy, pixel_block(job->task, pixels, blocks, b + 1));
+            look_ahead_to_patches(&self.ahead, &self.x, pixel_block(job->task, pixels, blocks, b + 1));
         }
         for (int64_t strip = 0; strip < strips; strip++)
             sum_strip(&self, fsl_part_of(outs, strips, strip),

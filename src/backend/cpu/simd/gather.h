@@ -5,7 +5,7 @@
 
 #include "backend/cpu/simd/conv.h"
 
-enum { MAX_BLOCK_PIXELS = 192 };
+enum { MAX_BLOCK_PIXELS = 384 };
 
 /* Along rows or columns, patch i of `count` covers `taps` source pixels from i * stride + offset. */
 typedef struct {

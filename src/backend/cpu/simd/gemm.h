@@ -3,6 +3,7 @@
 #define FSL_BACKEND_CPU_SIMD_GEMM_H
 
 #include "backend/cpu/simd/vector.h"
+#include "base/error.h"
 
 enum { GEMM_ROWS = 6 }; /* that are in registers at once */
 
@@ -46,6 +47,12 @@ typedef struct {
 } gemm_args;
 
 void gemm(const gemm_args *p) SIMD_SYMBOL(gemm);
+
+/* Before the first gemm_on_tiles. */
+bool open_tiles(fsl_error *err) SIMD_SYMBOL(open_tiles);
+
+/* As gemm, on AMX, for pairs, with an `a_step` of 1 and one piece. */
+void gemm_on_tiles(const gemm_args *p) SIMD_SYMBOL(gemm_on_tiles);
 
 /* A length for rows of `floats` that spreads a column over the cache's sets: an odd number of lines. */
 INLINE ptrdiff_t spread_row(int64_t floats)

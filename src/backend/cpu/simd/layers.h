@@ -9,7 +9,8 @@
     bool simd_##name(fsl_backend *be, const args_type *args, fsl_error *err) SIMD_SYMBOL(name);
 #include "backend/kernels.def"
 
-fsl_call_cost attention_cost(const fsl_attention_problem *p, int threads) SIMD_SYMBOL(attention_cost);
+fsl_call_cost attention_cost(const fsl_attention_problem *p, int threads, bool has_tiles)
+    SIMD_SYMBOL(attention_cost);
 
 /* The images from one pixel on. An absent operand stays absent. */
 INLINE fsl_images from_pixel(fsl_images images, int64_t image, int64_t pixel, int channels)

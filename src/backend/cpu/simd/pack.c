@@ -35,6 +35,12 @@ static void transpose_padded(float *to, ptrdiff_t to_row, const float *from, ptr
         }
 }
 
+void transpose_matrix(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row, int rows,
+                      int columns)
+{
+    transpose_padded(to, to_row, from, from_row, rows, columns, rows);
+}
+
 INLINE void copy_rows(float *to, const float *from, ptrdiff_t from_row, int rows, int columns)
 {
     for (int r = 0; r < rows; r++, to += PANEL, from += from_row)

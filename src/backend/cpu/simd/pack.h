@@ -10,6 +10,10 @@
 void pack_panel(float *to, const float *from, ptrdiff_t from_row, bool transposed, int rows, int columns)
     SIMD_SYMBOL(pack_panel);
 
+/* to[columns][to_row] = the transpose of from[rows][from_row]. */
+void transpose_matrix(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row, int rows,
+                      int columns) SIMD_SYMBOL(transpose_matrix);
+
 /* One tap's weights as to[source channel][PANEL], for `sources` and one panel of the channels that
  * `problem` writes: its outputs going forward, and its inputs for the data gradient. */
 void pack_tap(float *to, const fsl_conv_problem *problem, const float *plain, int tap, fsl_range sources,

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <limits.h>
 
+#include "backend/cpu/bfloat16_unit.h"
 #include "backend/cpu/simd.h"
 #include "backend/cpu/simd/conv.h"
 #include "backend/cpu/simd/layers.h"
@@ -12,7 +13,7 @@ typedef struct {
     bool lean;
     const conv_method *method, *weight_grad_method;
     bool (*supports)(const fsl_window *window);
-    bool paired;
+    fsl_bfloat16_unit unit;
 } algorithm;
 
 static bool is_grouped(const fsl_window *window)
@@ -32,13 +33,14 @@ static bool winograd_supports(const fsl_window *window)
 }
 
 static const algorithm algorithms[] = {
-    {"direct, lean", true, &direct_method, &direct_weight_grad_method, is_ungrouped, false},
-    {"direct", false, &direct_method, NULL, is_ungrouped, false},
-    {"winograd, lean", true, &winograd_method, &winograd_weight_grad_method, winograd_supports, false},
-    {"winograd", false, &winograd_method, &winograd_weight_grad_method, winograd_supports, false},
-    {"grouped", false, &grouped_method, &grouped_method, is_grouped, false},
-    /* Last, since most processors are not told of it. Winograd's method would lose too much in bfloat16. */
-    {"direct, paired", false, &direct_method, &direct_weight_grad_method, is_ungrouped, true},
+    {"direct, lean", true, &direct_method, &direct_weight_grad_method, is_ungrouped, FSL_NO_UNIT},
+    {"direct", false, &direct_method, NULL, is_ungrouped, FSL_NO_UNIT},
+    {"winograd, lean", true, &winograd_method, &winograd_weight_grad_method, winograd_supports, FSL_NO_UNIT},
+    {"winograd", false, &winograd_method, &winograd_weight_grad_method, winograd_supports, FSL_NO_UNIT},
+    {"grouped", false, &grouped_method, &grouped_method, is_grouped, FSL_NO_UNIT},
+    /* Last, since most processors are not told of them. Winograd's method would lose too much in bfloat16. */
+    {"direct, paired", false, &direct_method, &direct_weight_grad_method, is_ungrouped, FSL_PAIRS},
+    {"direct, tiled", false, &direct_method, &direct_weight_grad_method, is_ungrouped, FSL_TILES},
 };
 _Static_assert(FSL_COUNT(algorithms) <= FSL_MAX_CONV_ALGORITHMS, "the planner has no room for them all");
 
@@ -59,9 +61,9 @@ static const conv_method *method_for(conv_task *task, const fsl_conv_problem *pr
     assert(problem->algorithm >= 0 && problem->algorithm < (int)FSL_COUNT(algorithms));
     assert(problem->precision != FSL_FLOAT16 && problem->zero_channels == 0);
     const algorithm *a = &algorithms[problem->algorithm];
-    *task = (conv_task){*problem, a->lean, a->paired, threads};
+    *task = (conv_task){*problem, a->lean, a->unit != FSL_NO_UNIT, a->unit == FSL_TILES, threads};
     task->problem.window = flattened(problem->window);
-    if (a->paired && problem->precision != FSL_BFLOAT16) return NULL;
+    if (task->paired && problem->precision != FSL_BFLOAT16) return NULL;
     if (!a->supports(&problem->window)) return NULL;
     return problem->direction == FSL_CONV_WEIGHT_GRAD ? a->weight_grad_method : a->method;
 }
@@ -80,9 +82,10 @@ static void conv_cost(fsl_conv_cost *out, const fsl_conv_problem *problem, int t
 bool simd_conv_build(fsl_backend *be, const fsl_conv_problem *problem, fsl_error *err)
 {
     conv_task task;
-    return method_for(&task, problem, fsl_host_threads(be)) ||
-           fsl_fail(err, "the algorithm '%s' cannot run this convolution",
-                    algorithms[problem->algorithm].name);
+    if (!method_for(&task, problem, fsl_host_threads(be)))
+        return fsl_fail(err, "the algorithm '%s' cannot run this convolution",
+                        algorithms[problem->algorithm].name);
+    return !task.tiled || open_tiles(err);
 }
 
 bool simd_conv_prepare(fsl_backend *be, const fsl_conv_pack_args *args, fsl_error *err)
