@@ -47,7 +47,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 foreach(part IN ITEMS base ranks graph backend plan data store report runtime weights selftest fewshot export train config job
-                      trainer classifier cli)
+                      trainer classifier library cli)
   add_subdirectory(src/${part})
 endforeach()
 

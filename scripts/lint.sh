@@ -41,6 +41,7 @@ check_includes() {
         [job]="base ranks graph backend plan data store report runtime weights fewshot train config"
         [trainer]="base ranks graph backend plan data store report runtime weights fewshot train config job"
         [classifier]="base ranks graph backend plan data store report runtime weights fewshot export train config job"
+        [library]="base graph backend plan data report runtime fewshot config job trainer classifier"
         [cli]="base ranks graph backend plan data store report runtime weights selftest fewshot export train config job trainer classifier"
     )
     local folder part other others status=0
@@ -81,7 +82,7 @@ check_shell() {
 }
 
 check_python() {
-    ruff check --quiet . && ruff format --quiet --diff . && files 'scripts/*.py' | xargs --no-run-if-empty mypy
+    ruff check --quiet . && ruff format --quiet --diff . && files 'scripts/*.py' 'python/*.py' 'examples/*.py' | xargs mypy
 }
 
 # The vector kernels are compiled for three instruction sets, and are by far the slowest to analyse. They

@@ -46,6 +46,19 @@ static bool machine_has_gpu(void)
     return status == SUCCESS ? count > 0 : status != STUB_LIBRARY && status != NO_DEVICE;
 }
 
+void *fsl_backend_swap_gpu_context(void *context)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), *before = NULL;
+    if (!driver) return NULL;
+    int (*get)(void **context);
+    int (*set)(void *context);
+    *(void **)&get = dlsym(driver, "cuCtxGetCurrent");
+    *(void **)&set = dlsym(driver, "cuCtxSetCurrent");
+    if (get && set && get(&before) == 0) set(context);
+    dlclose(driver);
+    return before;
+}
+
 static void warn(const char *message)
 {
     fsl_warn("%s", message);

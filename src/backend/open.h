@@ -23,6 +23,10 @@ bool fsl_backend_describe_card(char **out, fsl_backend *be, fsl_error *err);
 /* The CUDA module's libraries and their versions, or an error that says why there is no module. */
 bool fsl_backend_cuda_versions(char *text, size_t size, fsl_error *err);
 
+/* Makes this CUDA context, or none, the calling thread's, and gives the one that it had. Opening a GPU sets
+ * it too. Until NVIDIA's driver is loaded there is nothing to set. */
+void *fsl_backend_swap_gpu_context(void *context);
+
 /* Accepts NULL. */
 void fsl_backend_close(fsl_backend *be);
 

@@ -16,10 +16,17 @@ typedef struct {
     double started; /* by fsl_now */
 } fsl_progress;
 
+typedef struct {
+    int step;
+    double loss, accuracy, lr;
+} fsl_step_figures;
+
+/* All but `may_go_on` may be NULL. */
 struct fsl_monitor {
     void (*update)(void *context, const fsl_progress *progress, size_t done, const char *detail);
     void (*end)(void *context);
     bool (*may_go_on)(void *context, fsl_error *err);
+    void (*stepped)(void *context, const fsl_step_figures *step);
     void *context;
 };
 
@@ -32,6 +39,9 @@ void fsl_progress_update(const fsl_progress *progress, size_t done, const char *
 
 /* Accepts a zeroed one. */
 void fsl_progress_end(const fsl_progress *progress);
+
+/* After each step of training. */
+void fsl_report_step(const fsl_monitor *monitor, fsl_step_figures step);
 
 /* False once a stop is asked for, with the reason in `err`. */
 bool fsl_may_go_on(const fsl_monitor *monitor, fsl_error *err);

@@ -174,8 +174,7 @@ static bool feature_settings(char **out, fsl_config config, fsl_error *err)
     return fsl_config_text(out, &config, FSL_KEYS_OF_WEIGHTS, err);
 }
 
-/* New features can be set beside those of the file only if they are made in the same way. */
-static bool require_like_features(const fsl_classifier *classifier, fsl_error *err)
+bool fsl_classifier_require_like_features(const fsl_classifier *classifier, fsl_error *err)
 {
     const fsl_weights *file = classifier->examples.enrolled;
     if (!file) return true;
@@ -215,7 +214,7 @@ bool fsl_classifier_check_labels(const fsl_classifier *classifier, fsl_error *er
         fsl_note(
             "%s has one class, so every score is 1 and only the distance tells, which `prototype` measures",
             examples->name);
-    return require_like_features(classifier, err);
+    return fsl_classifier_require_like_features(classifier, err);
 }
 
 /* Enough images to fill the kernels. It does not depend on how many files there are, so neither does the
@@ -240,6 +239,7 @@ static bool load(fsl_classifier *classifier, fsl_classifier_work work, fsl_error
     if (!fsl_device_open(&classifier->device, config, &(fsl_site){0}, err)) return false;
     if (!fsl_precision_choose(&spec.precision, config, classifier->device.backend, err)) return false;
     if (!fsl_model_build(model, &spec, &classifier->device, err)) return false;
+    if (classifier->stays_open) fsl_planner_embed_singly(model->planner);
     if (!fsl_model_plan(model, batch, fsl_stated_request(config), err)) return false;
     if (!fsl_model_allocate(model, err)) return false;
     return fsl_weights_load(classifier->weights, model->network, work.head, err);
@@ -300,7 +300,7 @@ bool fsl_classifier_load_to_label(fsl_predictor_settings *out, fsl_classifier *c
     return load_for_pass(classifier, fsl_classifier_uses_head(classifier), kept, err);
 }
 
-static bool check_task(const fsl_classifier *classifier, size_t images, fsl_error *err)
+bool fsl_classifier_check_task(const fsl_classifier *classifier, size_t images, fsl_error *err)
 {
     if (fsl_classifier_uses_head(classifier)) return true;
     if (!classifier->examples.classes)
@@ -324,7 +324,7 @@ bool fsl_classifier_predict(fsl_classifier *classifier, const fsl_dataset *image
 {
     fsl_predictor_settings settings;
     if (!fsl_classifier_check_labels(classifier, err)) return false;
-    if (!check_task(classifier, images->count, err)) return false;
+    if (!fsl_classifier_check_task(classifier, images->count, err)) return false;
     if (!fsl_classifier_load_to_label(&settings, classifier, images->count, err)) return false;
     settings.take = take;
     settings.context = context;
@@ -360,7 +360,7 @@ bool fsl_classifier_save(fsl_classifier *classifier, const char *path, fsl_error
     const fsl_support *examples = &classifier->examples;
     if (!examples->classes)
         return fsl_reject(err, "%s has no examples to save; enroll some", classifier->name);
-    if (!require_like_features(classifier, err)) return false;
+    if (!fsl_classifier_require_like_features(classifier, err)) return false;
     size_t kept = fsl_support_features_bytes(examples->images, (size_t)classifier->width);
     if (!load_for_pass(classifier, false, kept, err)) return false;
 

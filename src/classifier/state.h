@@ -17,6 +17,7 @@ struct fsl_classifier {
     fsl_dataset *support; /* or NULL */
     fsl_support examples; /* its file's, the support set's or both; or none */
 
+    bool stays_open; /* to answer for an image or a few at a time */
     fsl_device device;
     fsl_model model;
     size_t work_bytes; /* of the work that it was loaded for */
@@ -28,6 +29,12 @@ fsl_scoring fsl_classifier_scoring(const fsl_classifier *classifier);
 /* Comes before any work that labels. It refuses examples that cannot be labelled by, and says why a head is
  * passed over. */
 bool fsl_classifier_check_labels(const fsl_classifier *classifier, fsl_error *err);
+
+/* Comes after that. It refuses to label this many images with no classes, or by a method that cannot. */
+bool fsl_classifier_check_task(const fsl_classifier *classifier, size_t images, fsl_error *err);
+
+/* New features can be set beside those of the file only if they are made in the same way. */
+bool fsl_classifier_require_like_features(const fsl_classifier *classifier, fsl_error *err);
 
 /* Of a class of the set whose name is nearly that of one which the classifier knows. */
 bool fsl_classifier_warn_of_names(const fsl_classifier *classifier, const fsl_dataset *set, fsl_error *err);

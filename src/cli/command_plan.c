@@ -7,18 +7,6 @@
 #include "report/plan_tables.h"
 #include "trainer/trainer.h"
 
-static bool put_json(const fsl_call *call, const fsl_trainer *trainer, const fsl_plan_summary *summary,
-                     const fsl_alternatives *plans, fsl_error *err)
-{
-    const fsl_plan *plan = fsl_trainer_model(trainer)->plan;
-    if (!fsl_trainer_put_json(trainer, call->json, err)) return false;
-    if (!fsl_summary_put_json(call->json, plan, summary, err)) return false;
-    if (!fsl_alternatives_put_json(call->json, plans, err)) return false;
-    if (!FSL_JSON_PUT(call->json, err, {"job", fsl_trainer_settings_json(trainer)})) return false;
-    if (!fsl_call_flag(call, "--layers")) return true;
-    return fsl_layers_put_json(call->json, plan, summary, err);
-}
-
 static bool print(const fsl_call *call, const fsl_trainer *trainer, const fsl_plan_summary *summary,
                   const fsl_alternatives *plans, fsl_error *err)
 {
@@ -51,17 +39,25 @@ static bool plot(const fsl_model *model, const char *path, fsl_error *err)
     return fsl_output_commit(&file, err);
 }
 
-static bool report(const fsl_call *call, const fsl_trainer *trainer, fsl_error *err)
+static bool print_tables(const fsl_call *call, const fsl_trainer *trainer, fsl_error *err)
 {
     const fsl_model *model = fsl_trainer_model(trainer);
-    const char *plot_path = fsl_call_flag(call, "--plot");
     fsl_plan_summary summary = {0};
     fsl_alternatives plans;
     bool ok = fsl_model_alternatives(&plans, model, err);
     if (ok) ok = fsl_plan_summarize(&summary, model->plan, &model->device->backend->costs, err);
-    if (ok) ok = (call->json ? put_json : print)(call, trainer, &summary, &plans, err);
-    if (ok && plot_path) ok = plot(model, plot_path, err);
+    if (ok) ok = print(call, trainer, &summary, &plans, err);
     free(summary.layers);
+    return ok;
+}
+
+static bool report(const fsl_call *call, const fsl_trainer *trainer, fsl_error *err)
+{
+    const char *plot_path = fsl_call_flag(call, "--plot");
+    bool ok = call->json
+                  ? fsl_trainer_put_forecast_json(trainer, call->json, fsl_call_flag(call, "--layers"), err)
+                  : print_tables(call, trainer, err);
+    if (ok && plot_path) ok = plot(fsl_trainer_model(trainer), plot_path, err);
     return ok;
 }
 

@@ -152,6 +152,10 @@ static inline bool fsl_config_is_episodic(const fsl_config *config)
     return fsl_head_of(config->model.head)->episodic;
 }
 
+/* The optimiser's rate and step are left to be set from the schedule, which points into the config. */
+fsl_optimizer fsl_config_optimizer(const fsl_config *config);
+fsl_lr_schedule fsl_config_schedule(const fsl_config *config);
+
 /* train.blend, or 0 where that has no effect. */
 double fsl_config_blend(const fsl_config *config);
 

@@ -160,6 +160,26 @@ void fsl_config_set_batch(fsl_config *config, fsl_batch_shape batch)
     config->episode.queries = fsl_batch_queries(batch);
 }
 
+fsl_optimizer fsl_config_optimizer(const fsl_config *config)
+{
+    return (fsl_optimizer){.kind = config->train.optimizer,
+                           .momentum = config->train.momentum,
+                           .beta2 = 0.999,
+                           .epsilon = 1e-8,
+                           .weight_decay = config->train.weight_decay};
+}
+
+fsl_lr_schedule fsl_config_schedule(const fsl_config *config)
+{
+    return (fsl_lr_schedule){.kind = config->train.schedule,
+                             .lr = config->train.lr,
+                             .steps = config->train.steps,
+                             .warmup = config->train.warmup,
+                             .milestones = config->train.milestones.items,
+                             .milestone_count = config->train.milestones.count,
+                             .gamma = config->train.gamma};
+}
+
 /* A linear head would no longer fit the backbone under it. */
 double fsl_config_blend(const fsl_config *config)
 {

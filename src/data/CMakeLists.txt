@@ -4,7 +4,7 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 find_package(GIF 5.1 REQUIRED)
 
 add_library(fsl_data STATIC
-  cache.c dataset.c dataset_open.c deal.c doubts.c glyphs.c groups.c loader.c overlap.c preview.c render.c sampler.c
+  cache.c dataset.c dataset_open.c deal.c doubts.c given.c glyphs.c groups.c loader.c overlap.c preview.c render.c sampler.c
   fingerprint.c split.c split_root.c threads.c
   image/augment.c image/bmp.c image/decode.c image/decoding.c image/exif.c image/formats.c image/framing.c
   image/gif.c image/jpeg.c image/lab.c image/png.c image/resample.c image/samples.c image/scratch.c image/tiff.c

@@ -53,6 +53,8 @@ typedef struct {
     char *reason; /* for an unreadable file, the cause and the way out */
 } fsl_omission;
 
+typedef struct fsl_given_image fsl_given_image; /* given.h */
+
 typedef struct {
     char *name; /* for messages: the source as it was given */
     fsl_source_kind kind;
@@ -65,6 +67,7 @@ typedef struct {
     size_t *episode_classes; /* the classes that episodes draw from, or NULL for all */
     size_t episode_class_count;
     bool by_own_list; /* its folder's metadata, or a column for the split, says which images it has */
+    const fsl_given_image *given; /* NULL, or what to read in place of each item's path; borrowed */
 } fsl_dataset;
 
 typedef struct {

@@ -6,7 +6,9 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "data/given.h"
 #include "data/image/decode.h"
+#include "data/index/probe.h"
 #include "data/threads.h"
 
 enum { DIGITS = 16, KEY_SHIFT = 32 };
@@ -47,6 +49,16 @@ static fsl_fingerprint upper_half(const fsl_item *item)
     return (fsl_fingerprint)item->key << KEY_SHIFT;
 }
 
+static uLong checksum_and_close(FILE *file)
+{
+    uLong checksum = 0;
+    uint8_t block[1 << 14];
+    while (!feof(file) && !ferror(file))
+        checksum = crc32_z(checksum, block, fread(block, 1, sizeof block, file));
+    fclose(file);
+    return checksum;
+}
+
 /* A file that has gone since it was indexed is the loader's to report. */
 static fsl_fingerprint fingerprint_of(const fsl_item *item)
 {
@@ -54,12 +66,19 @@ static fsl_fingerprint fingerprint_of(const fsl_item *item)
     FILE *file;
     size_t size;
     if (!item->path || !fsl_image_open(&file, &size, item->path, &ignored)) return 0;
-    uLong checksum = 0;
-    uint8_t block[1 << 14];
-    while (!feof(file) && !ferror(file))
-        checksum = crc32_z(checksum, block, fread(block, 1, sizeof block, file));
-    fclose(file);
-    return upper_half(item) | checksum;
+    return upper_half(item) | checksum_and_close(file);
+}
+
+fsl_fingerprint fsl_fingerprint_of_given(const fsl_given_image *image)
+{
+    fsl_error ignored;
+    FILE *file;
+    size_t size;
+    if (image->pixels || !fsl_given_open(&file, &size, image, &ignored)) return 0;
+    uint8_t start[FSL_KEY_BYTES];
+    fsl_item item = {.key = fsl_read_key(start, file, size)};
+    rewind(file);
+    return upper_half(&item) | checksum_and_close(file);
 }
 
 /* The number of an item in each place of the list becomes that item's fingerprint. */

@@ -22,6 +22,9 @@ void fsl_fingerprints_release(fsl_fingerprints *list);
 /* Of each item of the set, in order. */
 bool fsl_fingerprints_of(fsl_fingerprints *out, const fsl_dataset *set, int threads, fsl_error *err);
 
+/* Pixels have none. */
+fsl_fingerprint fsl_fingerprint_of_given(const fsl_given_image *image);
+
 /* Of each of the set's files, or of `most` of them that do not depend on names or places. They are sorted. */
 bool fsl_fingerprints_sample(fsl_fingerprints *out, const fsl_dataset *set, size_t most, int threads,
                              fsl_error *err);

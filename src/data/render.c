@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "data/given.h"
 #include "data/glyphs.h"
 #include "data/image/augment.h"
 #include "data/image/decode.h"
@@ -170,15 +171,18 @@ static void add_base_row(fsl_row_sink *sink, const uint8_t *pixels)
     fsl_resample_row(&((loading *)sink)->resampler, pixels);
 }
 
-static bool load_file(loading *image, const char *path, fsl_error *err)
+static bool load_file(loading *image, const fsl_item *item, fsl_error *err)
 {
+    const char *path = item->path;
     fsl_renderer *renderer = image->renderer;
     const fsl_transform *transform = renderer->transform;
     int variant = !transform->augment.crop && image->base.shape.height != transform->height;
     if (fsl_cache_find(renderer->cache, path, variant, &image->base)) return true;
     image->sink = (fsl_row_sink){transform->channels == 1, begin_base, add_base_row, transform->range,
                                  .draft = transform->draft ? choose_draft : NULL};
-    if (!fsl_image_decode_path(path, &image->sink, &renderer->decoding, err))
+    const fsl_dataset *set = renderer->set;
+    fsl_given_image file = set->given ? set->given[item - set->items] : (fsl_given_image){.path = path};
+    if (!fsl_given_decode(&file, path, &image->sink, &renderer->decoding, err))
         return fsl_context(err, "%s", path);
     if (!image->is_cropped) fsl_cache_offer(renderer->cache, path, variant, image->base);
     return true;
@@ -197,7 +201,7 @@ static void fill_with_noise(fsl_picture picture, uint32_t number)
 static bool load_base(loading *image, const fsl_item *item, fsl_error *err)
 {
     fsl_source_kind kind = image->renderer->set->kind;
-    if (kind == FSL_SOURCE_FILES) return load_file(image, item->path, err);
+    if (kind == FSL_SOURCE_FILES) return load_file(image, item, err);
     if (kind == FSL_SOURCE_GLYPHS) {
         image->base.shape.channels = 1;
         fsl_glyph_draw(image->base, item->key);

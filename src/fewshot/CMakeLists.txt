@@ -20,6 +20,7 @@ add_library(fsl_fewshot STATIC
   feature_table.c
   features.c
   folds.c
+  held_examples.c
   image_finder.c
   image_score.c
   interval.c

@@ -27,6 +27,14 @@ static void insert_guess(fsl_guess *guesses, size_t top, fsl_guess guess)
     if (at < top) guesses[at] = guess;
 }
 
+static double sum_of_exponentials(const fsl_answer *answer, double largest)
+{
+    double sum = 0;
+    for (size_t label = 0; label < answer->classes; label++)
+        sum += exp(logit_of(answer, label) - largest);
+    return sum;
+}
+
 void fsl_answer_rank(fsl_guess *guesses, size_t top, const fsl_answer *answer)
 {
     for (size_t label = 0; label < answer->classes; label++) {
@@ -34,11 +42,21 @@ void fsl_answer_rank(fsl_guess *guesses, size_t top, const fsl_answer *answer)
         insert_guess(guesses, top, (fsl_guess){label, logit_of(answer, label), distance});
     }
     if (answer->are_scores) return;
-    double largest = guesses[0].score, sum = 0;
-    for (size_t label = 0; label < answer->classes; label++)
-        sum += exp(logit_of(answer, label) - largest);
+    double largest = guesses[0].score, sum = sum_of_exponentials(answer, largest);
     for (size_t i = 0; i < top; i++)
         guesses[i].score = exp(guesses[i].score - largest) / sum;
+}
+
+void fsl_answer_scores(float *scores, const fsl_answer *answer)
+{
+    double largest = -INFINITY;
+    for (size_t label = 0; label < answer->classes; label++)
+        largest = fmax(largest, logit_of(answer, label));
+    double sum = sum_of_exponentials(answer, largest);
+    for (size_t label = 0; label < answer->classes; label++) {
+        double logit = logit_of(answer, label);
+        scores[label] = (float)(answer->are_scores ? logit : exp(logit - largest) / sum);
+    }
 }
 
 double fsl_answer_least_distance(const fsl_answer *answer)

@@ -26,6 +26,9 @@ size_t fsl_answer_place(const fsl_answer *answer, size_t label);
  * labels. */
 void fsl_answer_rank(fsl_guess *guesses, size_t top, const fsl_answer *answer);
 
+/* Each class's score, in the order of the labels. */
+void fsl_answer_scores(float *scores, const fsl_answer *answer);
+
 /* To the nearest class, which need not be the likeliest. NaN from a linear head. */
 double fsl_answer_least_distance(const fsl_answer *answer);
 

@@ -135,6 +135,19 @@ bool fsl_predictor_add(fsl_predictor *predictor, const fsl_embedded *image, fsl_
     return fsl_predictor_finish(predictor, err);
 }
 
+void fsl_predictor_restart(fsl_predictor *predictor,
+                           bool (*take)(void *context, const fsl_prediction *prediction, fsl_error *err),
+                           void *context)
+{
+    predictor->settings.take = take;
+    predictor->settings.context = context;
+    predictor->answered = predictor->added = predictor->queries.rows = 0;
+    for (size_t i = 0; i < predictor->capacity; i++) {
+        free(predictor->errors[i]);
+        predictor->errors[i] = NULL;
+    }
+}
+
 static bool add_image(void *predictor, const fsl_embedded *image, fsl_error *err)
 {
     return fsl_predictor_add(predictor, image, err);

@@ -42,6 +42,11 @@ const fsl_rule *fsl_predictor_rule(const fsl_predictor *predictor);
 bool fsl_predictor_add(fsl_predictor *predictor, const fsl_embedded *image, fsl_error *err);
 bool fsl_predictor_finish(fsl_predictor *predictor, fsl_error *err);
 
+/* Readies it for another set, whose answers go to `take`, and drops any that still wait. */
+void fsl_predictor_restart(fsl_predictor *predictor,
+                           bool (*take)(void *context, const fsl_prediction *prediction, fsl_error *err),
+                           void *context);
+
 /* All of those steps for one set, of which an unreadable image is a prediction and no failure. */
 bool fsl_predict(const fsl_predictor_settings *settings, const fsl_extractor *extractor,
                  const fsl_dataset *set, fsl_error *err);

@@ -114,19 +114,20 @@ void fsl_support_release(fsl_support *support)
     fsl_name_list_free(support->enrolled_names);
     free(support->enrolled_counts);
     free(support->enrolled_firsts);
+    free(support->held);
     fsl_fingerprints_release(&support->enrolled_prints);
     free(support->names);
     free(support->counts);
     *support = (fsl_support){0};
 }
 
-static bool reject_unknown_class(const fsl_support *support, const char *name, fsl_error *err)
+bool fsl_support_reject_removal(const fsl_support *support, const char *name, fsl_error *err)
 {
     fsl_suggestion meant = {.word = name};
     for (size_t i = 0; i < support->enrolled_classes; i++)
         fsl_suggest(&meant, support->enrolled_names[i]);
-    fsl_error_set(err, FSL_BAD_INPUT, "%s has no class '%s' to remove; ", support->enrolled->file->path,
-                  name);
+    fsl_error_set(err, FSL_BAD_INPUT, "%s has no class '%s' to remove; ",
+                  support->held ? support->name : support->enrolled->file->path, name);
     if (meant.best)
         fsl_error_append(err, "did you mean '%s'?", meant.best);
     else
@@ -153,7 +154,7 @@ bool fsl_support_remove(fsl_support *support, const char *name, fsl_error *err)
     size_t at = 0;
     while (at < support->enrolled_classes && strcmp(names[at], name) != 0)
         at++;
-    if (at == support->enrolled_classes) return reject_unknown_class(support, name, err);
+    if (at == support->enrolled_classes) return fsl_support_reject_removal(support, name, err);
 
     remove_prints(support, at);
     /* The name goes to the end, where it is still freed. */
@@ -186,7 +187,7 @@ int32_t fsl_support_find(const fsl_support *support, const char *name)
 /* A classifier's features are read whole, so nothing would be saved. */
 static bool keeps_means(const fsl_support *support, bool means_suffice)
 {
-    return means_suffice && !support->enrolled;
+    return means_suffice && !support->enrolled_images;
 }
 
 size_t fsl_support_rows(const fsl_support *support, bool means_suffice)
@@ -230,14 +231,17 @@ static bool read_enrolled_features(fsl_support_features *out, const fsl_support 
             "leave model.name and data.image_size as the file has them",
             file->path, features->shape.sizes[1], out->rows.columns);
     if (!read_kept_rows(out->rows, support, features, err)) return false;
-    int32_t *label = out->labels;
+    if (fsl_all_finite(out->rows.values, support->enrolled_images * out->rows.columns)) return true;
+    return reject_damaged(support->enrolled, err);
+}
+
+static void label_enrolled_rows(int32_t *label, const fsl_support *support)
+{
     for (size_t old = 0; old < support->enrolled_classes; old++) {
         int32_t merged = fsl_support_find(support, support->enrolled_names[old]);
         for (size_t i = 0; i < (size_t)support->enrolled_counts[old]; i++)
             *label++ = merged;
     }
-    if (fsl_all_finite(out->rows.values, support->enrolled_images * out->rows.columns)) return true;
-    return reject_damaged(support->enrolled, err);
 }
 
 typedef struct {
@@ -279,6 +283,9 @@ bool fsl_support_embed(fsl_support_features *out, const fsl_support *support, co
     if (support->enrolled) {
         if (!read_enrolled_features(out, support, err)) return false;
     }
+    if (support->held)
+        memcpy(out->rows.values, support->held, support->enrolled_images * width * sizeof(float));
+    label_enrolled_rows(out->labels, support);
     if (!support->set) return true;
     return fsl_extract(&labelled, &pass, err);
 }

@@ -17,6 +17,7 @@ typedef struct {
 
     const fsl_dataset *set;      /* or NULL */
     const fsl_weights *enrolled; /* or NULL */
+    float *held;                 /* or NULL: the enrolled rows themselves, with no file (held_examples.h) */
     char **enrolled_names;
     float *enrolled_counts;
     size_t *enrolled_firsts; /* the row of its file at which each class starts */
@@ -40,6 +41,9 @@ void fsl_support_release(fsl_support *support);
 
 /* Leaves out what the classifier has of this class. */
 bool fsl_support_remove(fsl_support *support, const char *name, fsl_error *err);
+
+/* Says that it has no enrolled class of this name, and is false. */
+bool fsl_support_reject_removal(const fsl_support *support, const char *name, fsl_error *err);
 
 /* The class of this name, or -1. */
 int32_t fsl_support_find(const fsl_support *support, const char *name);

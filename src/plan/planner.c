@@ -57,6 +57,7 @@ struct fsl_planner {
     fsl_conv_costs convs;
     fsl_rank process;
     fsl_batch_share share;
+    bool singly;
 };
 
 /* A point, with the frontier that can turn it into a program. */
@@ -355,12 +356,33 @@ static bool build_training(fsl_planner *planner, fsl_plan *plan, size_t room, fs
     return ok && fsl_frontier_program(chosen.frontier, out, chosen.point, err);
 }
 
+static bool build_singly(fsl_planner *planner, fsl_program *out, fsl_error *err)
+{
+    const fsl_step *step = &planner->evaluation.step;
+    fsl_schedule schedule;
+    fsl_builder builder = {0};
+    fsl_pass_settings settings = {.allowance = SIZE_MAX, .holds_weights = true};
+    bool ok = fsl_schedule_single_pass(&schedule, step, err);
+    if (ok)
+        ok = fsl_builder_init(&builder, step, &planner->convs, planner->share, FSL_SHARE_BY_LIFETIME, err);
+    if (ok) ok = fsl_builder_set_chunk(&builder, &settings, 1, err);
+    if (ok) ok = fsl_builder_program(&builder, out, &schedule, &settings, err);
+    fsl_builder_release(&builder);
+    fsl_schedule_release(&schedule);
+    return ok;
+}
+
 /* Evaluation is one pass, so there is nothing to repeat. With no limit on its room it makes the trade of
  * `fast`, but counts the weights too, since they dwarf what slow algorithms would save. */
 static bool build_evaluation(fsl_planner *planner, fsl_plan *plan, size_t room, fsl_error *err)
 {
     searched_step *step = &planner->evaluation;
     bool limited = planner->optimizer_slots || plan->kind >= FSL_PLAN_MIN;
+    if (planner->singly) {
+        if (!build_singly(planner, &plan->evaluation, err)) return false;
+        if (!limited || plan->evaluation.scratch_bytes <= room) return true;
+        fsl_program_release(&plan->evaluation);
+    }
     fsl_trade trade = unlimited_trade(fast_exponent, plan->resident.bytes);
     choice chosen;
     return (limited ? choose_within(planner, &chosen, step, FSL_SEARCH_NO_REPEATS, room, err)
@@ -407,6 +429,11 @@ static void add_up(fsl_plan *plan, const fsl_costs *costs)
 void fsl_planner_share(fsl_planner *planner, fsl_rank process)
 {
     planner->process = process;
+}
+
+void fsl_planner_embed_singly(fsl_planner *planner)
+{
+    planner->singly = true;
 }
 
 bool fsl_planner_plan(fsl_planner *planner, fsl_plan **out, fsl_batch_shape batch, fsl_plan_request request,

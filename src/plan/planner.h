@@ -21,6 +21,10 @@ void fsl_planner_share(fsl_planner *planner, fsl_rank process);
  * plans are the same without it. */
 bool fsl_planner_search_ahead(fsl_planner *planner, fsl_plan_kind plan, fsl_error *err);
 
+/* Further plans embed in chunks of one image and hold all their prepared weights, if they have the room. A
+ * chunk is always run whole, so that suits a caller who brings an image or a few at a time. */
+void fsl_planner_embed_singly(fsl_planner *planner);
+
 /* A plan that has passed the checker. The caller frees *out, before the planner. */
 bool fsl_planner_plan(fsl_planner *planner, fsl_plan **out, fsl_batch_shape batch, fsl_plan_request request,
                       fsl_error *err);

@@ -6,9 +6,6 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 
-/* 15 digits print 0.1 as 0.1, and are more than any figure of ours has. */
-static const size_t DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
-
 json_t *fsl_json_real(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
@@ -63,7 +60,7 @@ static int write_text(const char *text, size_t length, void *file)
 
 bool fsl_json_stream_item(fsl_json_stream *stream, const char *list_key, json_t *item, fsl_error *err)
 {
-    char *text = json_dumps(item, DUMP_FLAGS);
+    char *text = json_dumps(item, FSL_JSON_FLAGS);
     json_decref(item);
     if (!text) return fsl_json_out_of_memory(err);
     if (stream->items++)
@@ -76,7 +73,7 @@ bool fsl_json_stream_item(fsl_json_stream *stream, const char *list_key, json_t 
 
 bool fsl_json_stream_finish(fsl_json_stream *stream, json_t *object, fsl_error *err)
 {
-    size_t flags = DUMP_FLAGS | JSON_INDENT(2);
+    size_t flags = FSL_JSON_FLAGS | JSON_INDENT(2);
     if (stream->items) {
         fputs(json_object_size(object) ? "\n  ]," : "\n  ]\n", stream->file);
         flags |= JSON_EMBED;

@@ -6,6 +6,9 @@
 
 #include "base/json_parse.h"
 
+/* For printing. 15 digits give 0.1 as 0.1, and are more than any figure of ours has. */
+enum { FSL_JSON_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15) };
+
 /* Like Jansson's own constructors and fsl_json_text, these give NULL only for lack of memory. Every function
  * below that is given a value takes it over and accepts that NULL, so a whole expression needs one check. */
 json_t *fsl_json_real(double value); /* null unless it is finite */

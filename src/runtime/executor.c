@@ -141,7 +141,7 @@ static bool execute_pass(const fsl_executor *executor, fsl_node_call c, int imag
 {
     const fsl_pass *pass = c.pass;
     c.images = pass->chunk;
-    if (!execute_range(executor, c, 0, pass->body_begin, false)) return false;
+    if (!executor->is_prepared && !execute_range(executor, c, 0, pass->body_begin, false)) return false;
     for (fsl_node_call chunk = c; chunk.first_image < images; chunk.first_image += pass->chunk) {
         chunk.images = FSL_MIN(pass->chunk, c.arena->plan->share.images - chunk.first_image);
         bool more_chunks = chunk.first_image + pass->chunk < images;

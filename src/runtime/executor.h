@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     fsl_arena arena;
+    bool is_prepared; /* what comes before the chunks is still there from the last run */
 
     /* For tests. */
     void (*observe)(void *context, const fsl_observation *observation);

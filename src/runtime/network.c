@@ -146,12 +146,15 @@ bool fsl_network_embed(fsl_network *net, const uint8_t *pixels, int count, float
 
     /* A chunk is always run whole, on whatever pixels follow these, so that its call size never changes. */
     size_t rows = (size_t)count, row_bytes = rows * sizeof(float);
-    return arena->backend->upload(arena->backend, fsl_arena_pixels(arena), pixels,
-                                  rows * fsl_shape_elements(plan->graph->layers[0].shape), err) &&
-           fsl_executor_run(&net->executor, &plan->evaluation, count, err) &&
-           download(arena, features, resident->features, row_bytes * (size_t)plan->graph->feature_width,
-                    err) &&
-           (!logits ||
-            (fsl_head_classify(arena, count, err) &&
-             download(arena, logits, resident->logits, row_bytes * (size_t)plan->graph->classes, err)));
+    size_t pixel_bytes = rows * fsl_shape_elements(plan->graph->layers[0].shape);
+    if (!arena->backend->upload(arena->backend, fsl_arena_pixels(arena), pixels, pixel_bytes, err))
+        return false;
+    if (!fsl_executor_run(&net->executor, &plan->evaluation, count, err)) return false;
+    /* Only a training step or the guards would write over the weights that were prepared for all chunks. */
+    net->executor.is_prepared = !plan->training.pass_count && !arena->guarded;
+    if (!download(arena, features, resident->features, row_bytes * (size_t)plan->graph->feature_width, err))
+        return false;
+    if (!logits) return true;
+    if (!fsl_head_classify(arena, count, err)) return false;
+    return download(arena, logits, resident->logits, row_bytes * (size_t)plan->graph->classes, err);
 }

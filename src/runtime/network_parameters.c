@@ -40,6 +40,7 @@ bool fsl_network_write(fsl_network *net, int parameter, fsl_slot slot, float *va
     assert((int)slot < fsl_network_slots(net, parameter));
     const fsl_arena *arena = &net->executor.arena;
     const fsl_parameter *own = &arena->plan->graph->parameters[parameter];
+    net->executor.is_prepared = false;
     return transpose_filters(own, values, true, err) &&
            arena->backend->upload(arena->backend, fsl_arena_parameter(arena, parameter, slot), values,
                                   own->count * sizeof *values, err);

@@ -223,6 +223,7 @@ static void account_step(trainer *t, double seconds, double waited)
     char detail[64];
     snprintf(detail, sizeof detail, "loss %.4g  accuracy %.1f%%", t->shown_loss, 100 * t->shown_accuracy);
     fsl_progress_update(&t->progress, last->step, detail);
+    fsl_report_step(t->job->monitor, (fsl_step_figures){last->step, last->loss, last->accuracy, last->lr});
 }
 
 static bool run_steps(trainer *t, fsl_error *err)

@@ -1,6 +1,9 @@
 /* A planned trainer, and a run's result, in words and in JSON. */
+#include "base/alloc.h"
 #include "base/units.h"
+#include "job/fit.h"
 #include "plan/exchanges.h"
+#include "report/plan_tables.h"
 #include "trainer/state.h"
 
 static void describe_host_bytes(char *text, size_t size, const fsl_trainer *trainer)
@@ -148,4 +151,20 @@ bool fsl_trainer_describe_result(json_t **out, const fsl_trainer *trainer, json_
         return false;
     if (!put_engine_changes(*out, backend, err)) return false;
     return test ? FSL_JSON_PUT(*out, err, {"test", json_incref(test)}) : true;
+}
+
+bool fsl_trainer_put_forecast_json(const fsl_trainer *trainer, json_t *object, bool layers, fsl_error *err)
+{
+    const fsl_model *model = &trainer->model;
+    fsl_plan_summary summary = {0};
+    fsl_alternatives plans;
+    bool ok = fsl_model_alternatives(&plans, model, err);
+    if (ok) ok = fsl_plan_summarize(&summary, model->plan, &model->device->backend->costs, err);
+    if (ok) ok = fsl_trainer_put_json(trainer, object, err);
+    if (ok) ok = fsl_summary_put_json(object, model->plan, &summary, err);
+    if (ok) ok = fsl_alternatives_put_json(object, &plans, err);
+    if (ok) ok = FSL_JSON_PUT(object, err, {"job", fsl_trainer_settings_json(trainer)});
+    if (ok && layers) ok = fsl_layers_put_json(object, model->plan, &summary, err);
+    free(summary.layers);
+    return ok;
 }

@@ -34,7 +34,7 @@ typedef struct {
  * error. */
 bool fsl_trainer_forecast(fsl_trainer *trainer, fsl_elsewhere where, fsl_error *err);
 
-/* These four are for a trainer with a plan: after a forecast, or once a run is prepared. */
+/* These five are for a trainer with a plan: after a forecast, or once a run is prepared. */
 const fsl_model *fsl_trainer_model(const fsl_trainer *trainer);
 
 /* Lines for people: what runs where, its memory, and how processes share it, which is empty for one. The
@@ -46,6 +46,9 @@ fsl_job_lines fsl_trainer_describe(const fsl_trainer *trainer);
 
 /* Adds the fields that `plan`, `sweep` and `train` share. */
 bool fsl_trainer_put_json(const fsl_trainer *trainer, json_t *object, fsl_error *err);
+
+/* Adds all that `plan` says, and perhaps a row for each layer. */
+bool fsl_trainer_put_forecast_json(const fsl_trainer *trainer, json_t *object, bool layers, fsl_error *err);
 
 /* The settings that it takes to build the same job elsewhere. */
 json_t *fsl_trainer_settings_json(const fsl_trainer *trainer);

@@ -21,8 +21,8 @@ test_the_archive_trains_wherever_it_is_unpacked() {
     trains_from "$PWD/some place"
     FSLTRAIN="some place/share/fsltrain/data/fetch.sh" exits 1 omniglot --from .
     has stderr images_background.zip
-    [[ -z $(find . -name '*.so' ! -name libfsltrain-cuda.so ! -name libfsltrain-mpi.so) ]] ||
-        fail "more than the two modules is installed"
+    [[ -z $(find . -name '*.so' ! -name libfsltrain-cuda.so ! -name libfsltrain-mpi.so ! -name libfsltrain.so) ]] ||
+        fail "more than the library and the two modules is installed"
     [[ $("some place/bin/fsltrain" --version) == "$("$FSLTRAIN" --version)" ]] || fail "it does not find what the build finds"
 }
 
@@ -39,6 +39,8 @@ test_the_deb_names_its_libraries_and_needs_neither_cuda_nor_mpi() {
     trains_from "$PWD/root/usr"
     FSLTRAIN=root/usr/bin/fsltrain exits 1 plan --set device=cuda
     [[ -s root/usr/share/bash-completion/completions/fsltrain && -s root/usr/share/doc/fsltrain/copyright ]]
+    "$FSL_SOURCE/tests/package/build_example.sh" "$PWD/root/usr" "$PWD" >stdout
+    FSLTRAIN=./by-pkg-config refuses usage
     groff -man -ww -Tascii -P-cbou root/usr/share/man/man1/fsltrain.1 >stdout 2>stderr
     [[ ! -s stderr ]] || fail "the man page has faults"
     has stdout 'memory.budget'

@@ -1,4 +1,12 @@
+"""Makes `import fsltrain` give the checkout's package over the build's library, here and in child processes."""
+
+import os
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "scripts"))
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FSL_BUILD_DIR", ROOT / "build")).resolve()
+
+os.environ["FSLTRAIN_LIBRARY"] = str(BUILD / "libfsltrain.so.0")
+os.environ["PYTHONPATH"] = str(ROOT / "python")
+sys.path[:0] = [str(ROOT / "python"), str(ROOT / "scripts")]

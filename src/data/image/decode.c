@@ -92,9 +92,8 @@ static void warn_of_lost_pixels(const char *path)
         is_new &= named[i] != hash;
     if (is_new) {
         named[count++] = hash;
-        fsl_warn(
-            "%s: this JPEG has lost some pixels, and is used with them filled in, as Pillow would use it%s",
-            path, count == MOST_NAMED ? "; further ones are not named" : "");
+        fsl_warn("%s: " FSL_LOST_PIXELS "%s", path,
+                 count == MOST_NAMED ? "; further ones are not named" : "");
     }
     pthread_mutex_unlock(&lock);
 }

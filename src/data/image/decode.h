@@ -9,6 +9,9 @@
 /* For messages. */
 #define FSL_IMAGE_FORMATS "PNG, JPEG, BMP, TIFF, WebP, GIF, HEIC or AVIF"
 
+#define FSL_LOST_PIXELS                                                                                      \
+    "this JPEG has lost some pixels, and is used with them filled in, as Pillow would use it"
+
 /* Refuses all but regular files, so that a pipe cannot stall a run. */
 bool fsl_image_open(FILE **out, size_t *size, const char *path, fsl_error *err);
 

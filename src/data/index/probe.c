@@ -10,7 +10,7 @@
 #include "data/image/formats.h"
 #include "data/threads.h"
 
-enum { KEY_BYTES = 4096, FILES_TO_A_REPORT = 128 };
+enum { FILES_TO_A_REPORT = 128 };
 static const char NO_IMAGE[] = "it is not an image";
 
 typedef struct {
@@ -26,6 +26,11 @@ typedef struct {
     bool files_are_promised;
 } probing;
 
+uint32_t fsl_read_key(uint8_t start[FSL_KEY_BYTES], FILE *file, size_t size)
+{
+    return (uint32_t)fsl_hash_bytes(size, start, fread(start, 1, FSL_KEY_BYTES, file));
+}
+
 /* `is_image` goes by the content alone. */
 static bool inspect(fsl_item *item, bool *is_image, fsl_depth *depth, fsl_error *err)
 {
@@ -33,8 +38,8 @@ static bool inspect(fsl_item *item, bool *is_image, fsl_depth *depth, fsl_error 
     size_t size;
     *is_image = false;
     if (!fsl_image_open(&file, &size, item->path, err)) return false;
-    uint8_t start[KEY_BYTES] = {0};
-    item->key = (uint32_t)fsl_hash_bytes(size, start, fread(start, 1, sizeof start, file));
+    uint8_t start[FSL_KEY_BYTES] = {0};
+    item->key = fsl_read_key(start, file, size);
     item->size = (uint32_t)size;
     *is_image = fsl_image_format_of(start).name;
     fsl_image_header header;

@@ -2,6 +2,8 @@
 #ifndef FSL_DATA_INDEX_PROBE_H
 #define FSL_DATA_INDEX_PROBE_H
 
+#include <stdio.h>
+
 #include "data/index/builder.h"
 
 /* Gives each image its key, and makes omissions of the other files. With `files_are_promised`, a file that
@@ -19,5 +21,10 @@ bool fsl_probe_depths(fsl_dataset *set, int threads, fsl_error *err);
 
 /* From `first` on, makes omissions of the files that neither name nor content shows to be images. */
 bool fsl_probe_drop_strays(fsl_builder *builder, size_t first, fsl_error *err);
+
+enum { FSL_KEY_BYTES = 4096 };
+
+/* An item's `key`, from the start of its file, which is left in `start`. */
+uint32_t fsl_read_key(uint8_t start[FSL_KEY_BYTES], FILE *file, size_t size);
 
 #endif

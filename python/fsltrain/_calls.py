@@ -1,0 +1,121 @@
+"""One call of the library: its errors, warnings and interruptions become Python's."""
+
+import inspect
+import logging
+import os
+import warnings
+from collections.abc import Callable, Generator
+from ctypes import c_void_p
+from typing import Any, Self
+
+from . import _library as lib
+
+_log = logging.getLogger("fsltrain")
+
+
+class Error(Exception):
+    """A failure, with the command's message. `status` is the command's exit status: 2 for bad input, 3 for a
+    job that does not fit in memory, and otherwise 1."""
+
+    def __init__(self, message: str, status: int = lib.BAD_INPUT) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Warning(UserWarning):
+    """The category of what the command prints as warnings. Its notes go to the logger `fsltrain`."""
+
+
+Error.__module__ = Warning.__module__ = "fsltrain"
+
+
+def _warn(text: str) -> None:
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(text, Warning, stacklevel=level)
+
+
+def _serve(function: Callable[[Any], None], raised: list[BaseException]) -> Generator[int, Any, None]:
+    while True:
+        try:
+            while True:
+                argument = yield len(raised)
+                function(argument.contents)
+        except GeneratorExit:
+            raise
+        except BaseException as exception:
+            raised.append(exception)
+
+
+class Call:
+    """An exception cannot pass through C, so one from a callback stops the work and is raised after it."""
+
+    def __init__(self, on_step: Callable[[dict[str, float]], object] | None = None) -> None:
+        self._on_step = on_step
+        self._raised: list[BaseException] = []
+
+    def guard(self, function: Callable[[Any], None]) -> Callable[[Any], int]:
+        """A Ctrl-C that came while C ran is raised as soon as Python runs again. A plain function would not
+        have reached its `try` by then, whereas a generator resumes inside it."""
+        server = _serve(function, self._raised)
+        next(server)
+        return server.send
+
+    def _hear(self, event: lib.Event) -> None:
+        if event.kind == lib.NOTE:
+            _log.info("%s", os.fsdecode(event.text))
+        elif event.kind == lib.WARNING:
+            _warn(os.fsdecode(event.text))
+        elif event.kind == lib.STEP and self._on_step:
+            self._on_step({name: getattr(event, name) for name in ("step", "loss", "accuracy", "lr")})
+
+    def __call__(self, function: Callable[..., int], *arguments: object) -> None:
+        report = lib.Report(lib.Listener(self.guard(self._hear)))
+        status = function(*arguments, report)
+        message = os.fsdecode(report.message)
+        if self._raised:
+            del self._raised[1:]
+            if status:
+                self._raised[0].add_note(f"fsltrain: {message}")
+            raise self._raised.pop()
+        if status:
+            raise Error(message, status)
+
+
+class Owned(c_void_p):
+    """Something that the library made. It is freed with the last reference, so never during a call."""
+
+    _free: Callable[[c_void_p], None]
+
+    @classmethod
+    def freed_by(cls, free: Callable[[c_void_p], None]) -> Self:
+        owned = cls()
+        owned._free = free
+        return owned
+
+    def __del__(self) -> None:
+        self._free(self)
+
+
+class Closable:
+    _owned: Owned | None = None
+
+    def _open(self) -> Owned:
+        owned = self._owned
+        if owned is None:
+            raise Error(f"this {type(self).__name__} is closed; make a new one")
+        return owned
+
+    def close(self) -> None:
+        """Frees its memory, once any calls in other threads have ended."""
+        self._owned = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> str:
+        raise Error(f"a {type(self).__name__} cannot be copied or pickled; save it, and open that file")
