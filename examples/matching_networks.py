@@ -16,7 +16,7 @@ from easyfsl.datasets import WrapFewShotDataset
 from easyfsl.methods import MatchingNetworks
 from easyfsl.samplers import TaskSampler
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Sampler
 from torchvision import datasets, transforms
 
 import fsltrain.torch
@@ -24,11 +24,20 @@ import fsltrain.torch
 SGD: dict[str, Any] = {"lr": 0.01, "momentum": 0.9, "weight_decay": 5e-4}
 
 
+class OlderSampler(Sampler[list[int]]):
+    def __init__(self, data_source: None) -> None:
+        """EasyFSL 1.5 passes this argument, which newer PyTorch has dropped."""
+
+
+class Tasks(TaskSampler, OlderSampler):
+    pass
+
+
 def episodes(options: argparse.Namespace, to_tensor: Callable[[Any], Tensor]) -> DataLoader[Any]:
     resize = transforms.Resize((options.size, options.size))
     photos = datasets.ImageFolder(options.photos, transforms.Compose([resize, to_tensor]))
     dataset = WrapFewShotDataset(photos)
-    sampler = TaskSampler(dataset, options.ways, options.shots, options.queries, options.steps)
+    sampler = Tasks(dataset, options.ways, options.shots, options.queries, options.steps)
     return DataLoader(dataset, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn)
 
 

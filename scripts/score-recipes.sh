@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Repeats the table of docs/inference.md: each photo recipe's accuracy and time on some sets of photos.
+# Repeats the tables of docs/inference.md and docs/models.md: each recipe's accuracy and time on some sets of photos.
 set -euo pipefail
 
 usage() {
@@ -10,7 +10,7 @@ Trains each recipe on SET/photos, labels SET/new, and prints a table. Both hold 
 has SET/images instead, the first five files of each class are its photos and the rest are new.
 
 The runs go into OUTPUT, and those that are finished there are not repeated. It needs jq. FSLTRAIN names the program,
-and ROWS the rows: names of files in configs/, with -frozen after one for its network without training.
+and ROWS the rows: names of files in configs/, or names of models/fetch.sh for those weights without training.
 END
 }
 
@@ -20,7 +20,7 @@ if (($# < 2)); then
 fi
 root=$(realpath "$(dirname "$0")/..")
 program=$(realpath "${FSLTRAIN:-$root/build/fsltrain}")
-read -r -a rows <<<"${ROWS:-photos photos-dinov2-frozen photos-dinov2}"
+read -r -a rows <<<"${ROWS:-photos dinov2-small photos-dinov2}"
 mkdir -p -- "$1"
 output=$(realpath -- "$1")
 mapfile -t sets < <(realpath --canonicalize-existing -- "${@:2}")
@@ -49,11 +49,17 @@ parts_of() {
 
 # run ROW SET leaves the percentage right, the CPU's seconds and the clock's in the run's file `score`.
 run() {
-    local config=configs/${1%-frozen}.yaml run parts options=() TIMEFORMAT='%U %S %R'
+    local config=configs/$1.yaml weights=$1 run parts options=() TIMEFORMAT='%U %S %R'
     run=$output/$1/$(basename "$2")
     [[ ! -s $run/score ]] || return 0
-    [[ $1 != *-frozen ]] || options=(--set train.steps=0)
-    models/fetch.sh "$(sed -n 's,^  weights: models/\(.*\)\.safetensors.*,\1,p' "$config")" >/dev/null
+    if [[ -f $config ]]; then
+        weights=$(sed -n 's,^  weights: models/\(.*\)\.safetensors.*,\1,p' "$config")
+    else
+        config=configs/photos-dinov2.yaml
+        options=(--set "model.name=${1%-tv}" --set "model.weights=models/$1.safetensors" --set model.freeze=[]
+            --set train.steps=0)
+    fi
+    models/fetch.sh "$weights" >/dev/null
     parts=$(parts_of "$2")
     rm -rf "$run"
     mkdir -p "$run"

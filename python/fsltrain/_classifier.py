@@ -21,8 +21,8 @@ def _table(answers: Answers, values: ctypes.c_void_p) -> NDArray[np.float32]:
 class Classifier(Closable):
     """Weights, and examples or a linear head to label by. `weights` is a file or a run's folder.
 
-    `images` is always a sequence, of paths, encoded bytes, Pillow images, or uint8 arrays of [height, width] or
-    [height, width, channels] in RGB order. They may be of any sizes. Calls from several threads take turns.
+    `images` is always a sequence, of paths, encoded bytes, Pillow images, or uint8 arrays of [height, width]
+    or [height, width, channels] in RGB order. Their sizes may differ. Calls from several threads take turns.
     """
 
     def __init__(self, weights: Path, config: Path | None = None, settings: Settings | None = None) -> None:

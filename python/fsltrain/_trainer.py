@@ -51,14 +51,14 @@ class Trainer(Closable):
 
     @property
     def peak_bytes(self) -> int:
-        """The size of the planned block, which holds the weights, the optimiser's state and the activations."""
+        """The size of the planned block, with the weights, the optimiser's state and the activations."""
         return int(c.fsltrain_trainer_peak_bytes(self._open()))
 
     def step(self, pixels: ArrayLike, loss: Loss) -> float:
         """Takes one step, and gives the loss's value.
 
-        `loss` gets the whole batch's features, and gives its value and its gradient by those. If it raises, or
-        gives a number that is not finite, the trainer is left as it was.
+        `loss` gets the whole batch's features, and gives its value and its gradient by those. If it raises,
+        or gives a number that is not finite, the trainer is left as it was.
         """
         if not callable(loss):
             raise Error(f"loss must be a function, not {type(loss).__name__}")

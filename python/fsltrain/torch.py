@@ -17,8 +17,8 @@ def step(
 ) -> float:
     """Takes one step of the backbone, and gives the loss's value.
 
-    `loss` gets the batch's features as a float32 tensor on the CPU, and gives a scalar. Its `backward` is called
-    here, so a head's parameters get their gradients as usual, for the head's own optimiser.
+    `loss` gets the batch's features as a float32 tensor on the CPU, and gives a scalar. Its `backward` is
+    called here, so a head's parameters get their gradients as usual, for the head's own optimiser.
     """
 
     def value_and_gradient(given: NDArray[np.float32]) -> tuple[float, NDArray[np.float32]]:

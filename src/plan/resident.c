@@ -84,10 +84,11 @@ bool fsl_resident_lay_out(fsl_resident *out, const fsl_graph *graph, fsl_batch_s
 
 fsl_head_task fsl_head_task_of(const fsl_step *step, fsl_batch_shape batch, const fsl_costs *costs)
 {
+    int outputs = fsl_head_outputs(step->graph, batch);
     return (fsl_head_task){.graph = step->graph,
                            .batch = batch,
                            .backbone_learns = fsl_step_has_backward(step) && !step->head_by_image,
-                           .sums_bytes = costs->sums_bytes(costs, fsl_head_outputs(step->graph, batch))};
+                           .sums_bytes = outputs ? costs->sums_bytes(costs, outputs) : 0};
 }
 
 fsl_head_task fsl_head_chunk_task(const fsl_graph *graph, int images)

@@ -97,7 +97,7 @@ static bool go_on(void *context, fsl_error *err)
 static bool compare_by_folds(void *embedded, fsl_error *err)
 {
     static const char *const sets[] = {"device=cpu", "threads=1", "data.classes=5"};
-    fsl_monitor monitor = {count_images, end_quietly, go_on, embedded};
+    fsl_monitor monitor = {count_images, end_quietly, go_on, .context = embedded};
     fsl_config config;
     fsl_classifier *classifier = NULL;
     fsl_test *test = NULL;

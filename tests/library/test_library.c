@@ -122,12 +122,11 @@ TEST(test_the_host_keeps_its_locale_and_its_libraries_settings)
     TIFFErrorHandler usual = TIFFSetErrorHandler(count_tiff_message);
     fsltrain_report report = {.listen = note_locale, .context = &heard_in};
     fsltrain_classifier *classifier;
-    fsltrain_answers *answers;
+    float features[4096];
     const char *with_a_warning[] = {"device=cpu", "data.image_size=9", NULL};
     REQUIRE_DONE(fsltrain_classifier_open(&classifier, WEIGHTS, NULL, with_a_warning, &report));
     fsltrain_image garbled = {.path = PICTURES "/bad-body/garbled.tiff"};
-    REQUIRE_REFUSED(fsltrain_classifier_predict(classifier, &garbled, 1, &answers, &report),
-                    "TIFF is damaged");
+    REQUIRE_REFUSED(fsltrain_classifier_embed(classifier, &garbled, 1, features, &report), "TIFF is damaged");
     fsltrain_classifier_close(classifier);
 
     assert_ptr_equal(heard_in, own);

@@ -56,7 +56,7 @@ static void run(outcome *out, const random_job *job, const fsl_plan *plan)
     fsl_error err;
     fsl_network *net;
     fsl_network_options options = {
-        {0.5F, 0.4F, 0.3F}, {0.2F, 0.3F, 0.4F}, (fsl_distance)(job->seed % 3), 0.5F, 0};
+        {0.5F, 0.4F, 0.3F}, {0.2F, 0.3F, 0.4F}, (fsl_distance)(job->seed % 3), .scale = 0.5F};
     REQUIRE_OK(fsl_network_create(&net, plan, job->device, &options, &err));
     REQUIRE_OK(fsl_network_initialize(net, job->seed, &err));
     net->executor.arena.guarded = true;

@@ -1,4 +1,4 @@
-"""Makes `import fsltrain` give the checkout's package over the build's library, here and in child processes."""
+"""Makes `import fsltrain` give the checkout's package over the build's library, in child processes too."""
 
 import os
 import sys

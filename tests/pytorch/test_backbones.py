@@ -1,11 +1,14 @@
 """Today's networks beside timm's and Transformers', with random weights: features, exports and files."""
 
+import cv2
+import numpy as np
 import pytest
 import timm
 import torch
 import transformers
 import yaml
 from embedding import HALVES, assert_close, embed, exported, fsltrain, photo
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from steps import THOROUGH
@@ -39,6 +42,14 @@ def saved(folder, model):
     return "w.safetensors"
 
 
+def in_opencv(folder):
+    """As `exported`, from the file that it left."""
+    image = np.asarray(Image.open(folder / "photo.png"), np.float32).transpose(2, 0, 1) / 255
+    network = cv2.dnn.readNetFromONNX(str(folder / "model.onnx"))
+    network.setInput(np.stack([1 - image, image]))
+    return torch.from_numpy(network.forward("features")[1:])
+
+
 @torch.no_grad()
 @pytest.mark.parametrize("name", [name for name in TIMM_NAMES if THOROUGH or name not in LARGE])
 def test_features_exports_and_saved_weights_are_timms(tmp_path, name):
@@ -48,6 +59,7 @@ def test_features_exports_and_saved_weights_are_timms(tmp_path, name):
     expected = model.forward_head(model.forward_features(photo(tmp_path, *size)), pre_logits=True)
     assert_close(embed(tmp_path, weights, *settings), expected)  # it finds the model by the tensors
     assert_close(exported(tmp_path, weights, *settings), expected)
+    assert_close(in_opencv(tmp_path), expected)
 
     job = ["data.train=random", "data.classes=3", "model.head=linear", "train.batch_size=2", "train.steps=0"]
     fsltrain(

@@ -14,6 +14,7 @@ import onnx
 import onnxruntime
 import pytest
 from PIL import Image
+from torch_networks import TIMM_NAMES
 
 SOURCE = Path(__file__).resolve().parents[2]
 SIZE = 32
@@ -21,7 +22,8 @@ NAMES = ["<b>a & b", "=1+1", 'café "x", y', "plain"]
 ONE_AT_A_TIME = ["prototype", "simpleshot", "finetune", "logistic", "whitened"]
 ALL_AT_ONCE = ["refined", "bd-cspn", "laplacian", "tim", "pt-map", "transductive-finetune"]
 FLAT = "layers:\n  - {name: pixels, op: flatten}\n"
-BUILT_IN = sorted(path.stem for path in (SOURCE / "models").glob("*.yaml"))
+# test_backbones.py has the others.
+BUILT_IN = sorted({path.stem for path in (SOURCE / "models").glob("*.yaml")} - TIMM_NAMES.keys())
 
 
 def fsltrain(*arguments, settings=None, status=0):

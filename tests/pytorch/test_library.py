@@ -38,8 +38,8 @@ def predicted(weights, paths, classes, *options, settings=CPU):
     """The program's scores, in the order of `classes`."""
     top = ("--top", str(len(classes)))
     rows = program("predict", "--weights", weights, *top, *options, *paths, settings=settings)["predictions"]
-    by_label = [{guess["label"]: guess["score"] for guess in row["top"]} for row in rows]
-    return np.array([[scores[name] for name in classes] for scores in by_label])
+    scores = {(row["path"], row["label"]): row["score"] for row in rows}
+    return np.array([[scores[str(path), name] for name in classes] for path in paths])
 
 
 def assert_close(ours, theirs):
@@ -254,7 +254,8 @@ def test_plan_sweep_and_train_give_the_commands_json(tmp_path):
     with pytest.raises(fsltrain.Error) as caught:
         fsltrain.train(settings=too_small)
     copy = pickle.loads(pickle.dumps(caught.value))
-    assert (str(copy), copy.status) == (program("train", settings=too_small, status=3)["error"], 3)
+    commands = program("train", settings=too_small, status=3)["error"]
+    assert (str(copy), copy.status) == (commands.replace("--set", "`settings`"), 3)
 
 
 def test_ctrl_c_stops_a_run_and_saves_it(tmp_path):

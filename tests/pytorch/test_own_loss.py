@@ -8,11 +8,12 @@ import sys
 import numpy as np
 import pytest
 import torch
+from narrow_networks import narrow_network
 from PIL import Image
 from safetensors.torch import load_file
-from steps import MEAN, ROOT, STAND_IN, STD, THOROUGH
+from steps import MEAN, ROOT, STAND_IN, STD
 from torch import nn
-from torch_networks import backbone
+from torch_networks import classifier
 
 import fsltrain
 import fsltrain.torch
@@ -21,7 +22,8 @@ PLANS = ("naive", "inplace", "reuse", "fast", "balanced", "min")
 BATCH = 6
 # The weights then move by just their gradients.
 PLAIN_DESCENT = {"train.lr": 1, "train.momentum": 0, "train.weight_decay": 0}
-NETWORKS = {"conv4": (17, 20), "resnet18": (34, 40)}
+# A larger network with ReLUs would flip some, which moves a gradient by far more than rounding does.
+NETWORKS = {"conv4": (17, 20), "narrow-mixed": (27, 18), "narrow-vit": (16, 12)}
 on_stand_in = pytest.mark.skipif(not STAND_IN.exists(), reason="the CUDA module was not built")
 DEVICES = ["cpu", pytest.param("cuda", marks=on_stand_in)]
 
@@ -33,7 +35,8 @@ def stand_in(monkeypatch):
 
 def make_trainer(model, device, settings):
     common = {"threads": 2, "tf32": False, "data.mean": MEAN, "data.std": STD, "train.batch_size": BATCH}
-    job = {"model.name": model, "data.image_size": NETWORKS[model], "device": device}
+    name = model if model == "conv4" else ROOT / f"tests/fixtures/{model}.yaml"
+    job = {"model.name": name, "data.image_size": NETWORKS[model], "device": device}
     return fsltrain.Trainer(settings=common | job | settings)
 
 
@@ -61,7 +64,8 @@ class TripletHead(nn.Module):
 def pytorch_step(model, start, head, pixels, autocast=None):
     """The network and the head, with their gradients, and the loss."""
     kind = torch.float32 if autocast else torch.float64
-    network, head = backbone(model, 3), copy.deepcopy(head).to(kind)
+    build = classifier if model == "conv4" else narrow_network
+    network, head = build(model, NETWORKS[model], 3, 0), copy.deepcopy(head).to(kind)
     network.load_state_dict(start)
     images = (torch.tensor(pixels, dtype=kind).permute(0, 3, 1, 2) / 255 - MEAN) / STD
     with torch.autocast("cpu", autocast, enabled=autocast is not None):
@@ -79,7 +83,7 @@ def error(ours, theirs, floor=0.0):
 @pytest.mark.parametrize("model", NETWORKS)
 def test_each_gradient_matches_pytorch(model, device, tmp_path):
     pixels, expected = make_pixels(model), None
-    for plan in PLANS if model == "conv4" or THOROUGH else ("balanced",):
+    for plan in PLANS:
         trainer = make_trainer(model, device, PLAIN_DESCENT | {"memory.plan": plan})
         start, head = weights_of(trainer, tmp_path), TripletHead(trainer.width)
         network, their_head, loss = expected = expected or pytorch_step(model, start, head, pixels)
@@ -90,7 +94,9 @@ def test_each_gradient_matches_pytorch(model, device, tmp_path):
         errors = {
             name: error(start[name] - end[name], own.grad, floor) for name, own in network.named_parameters()
         }
-        errors |= {name: error(end[name], own) for name, own in network.named_buffers() if "running" in name}
+        errors |= {
+            name: error(end[name], own, 1e-3) for name, own in network.named_buffers() if "running" in name
+        }
         errors["head"] = error(head.projection.weight.grad, their_head.projection.weight.grad)
         print(plan, f"{max(errors.values()):.1e}")
         assert not {name: value for name, value in errors.items() if not value <= 1e-3}, plan
@@ -105,12 +111,13 @@ def test_each_gradient_matches_pytorch(model, device, tmp_path):
 )
 def test_16_bits_are_about_as_close_as_autocast(device, precision, tmp_path):
     trainer, pixels = (
-        make_trainer("conv4", device, PLAIN_DESCENT | {"precision": precision}),
-        make_pixels("conv4"),
+        make_trainer("narrow-mixed", device, PLAIN_DESCENT | {"precision": precision}),
+        make_pixels("narrow-mixed"),
     )
     start, head = weights_of(trainer, tmp_path), TripletHead(trainer.width)
     exact, rounded = (
-        pytorch_step("conv4", start, head, pixels, kind)[0] for kind in (None, getattr(torch, precision))
+        pytorch_step("narrow-mixed", start, head, pixels, kind)[0]
+        for kind in (None, getattr(torch, precision))
     )
     names = [name for name, _ in exact.named_parameters()]
     for _ in range(8):  # float16 drops steps until its loss scale is low enough
@@ -182,7 +189,8 @@ def test_the_easyfsl_example_has_its_originals_losses(tmp_path):
             Image.fromarray(random.integers(0, 256, (20, 20, 3), np.uint8)).save(
                 tmp_path / f"{label}/{index}.png"
             )
-    flags = "--model conv4 --size 16 --ways 3 --shots 2 --queries 2 --steps 10".split()
+    options = {"model": "conv4", "size": 16, "ways": 3, "shots": 2, "queries": 2, "steps": 10}
+    flags = [f"--{name}={value}" for name, value in options.items()]
     result = json.loads(
         subprocess.check_output([sys.executable, ROOT / "scripts/compare_own_loss.py", tmp_path, *flags])
     )

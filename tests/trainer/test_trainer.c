@@ -102,7 +102,7 @@ TEST(a_run_reports_to_its_monitor_and_saves_when_it_is_stopped)
 {
     fsl_error err;
     size_t steps_seen = 0;
-    fsl_monitor monitor = {note_step, do_nothing, allow_three_steps, &steps_seen};
+    fsl_monitor monitor = {note_step, do_nothing, allow_three_steps, .context = &steps_seen};
     fsl_trainer *trainer = open_trainer(SMALL, FSL_COUNT(SMALL), &monitor);
     REQUIRE_OK(fsl_trainer_prepare_run(trainer, false, &err));
     REQUIRE_ERROR(fsl_trainer_run(trainer, &err), FSL_FAILED, "that is enough");

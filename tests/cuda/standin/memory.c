@@ -20,7 +20,7 @@ typedef struct {
     size_t page_bytes;
 } allocation;
 
-static allocation allocations[8];
+static allocation allocations[64];
 
 static allocation *find(const void *start, size_t bytes)
 {
