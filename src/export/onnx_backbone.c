@@ -302,17 +302,25 @@ static tensor write_silu(const writer *w)
     return combine(w, "Mul", input(w, 0), write_sigmoid(w).name);
 }
 
+/* OpenCV 4 takes any product with a HardSigmoid for a hardswish, and would so spoil a squeeze-and-excite. */
 static tensor write_hard_sigmoid(const writer *w)
 {
-    fsl_onnx_node node = {
-        .op = "HardSigmoid",
-        .attributes = {{"alpha", FSL_ONNX_FLOAT, .real = 1.0F / 6}, {"beta", FSL_ONNX_FLOAT, .real = 0.5F}}};
-    return apply(w, input(w, 0), node);
+    tensor x = input(w, 0);
+    x.name = with_number(w, "Add", with_number(w, "Mul", x.name, 1.0F / 6), 0.5F);
+    fsl_onnx_node node = {.op = "Clip"};
+    node.inputs[1] = fsl_onnx_scalar(w->graph, 0);
+    node.inputs[2] = fsl_onnx_scalar(w->graph, 1);
+    return apply(w, x, node);
 }
 
 static tensor write_hardswish(const writer *w)
 {
-    return combine(w, "Mul", input(w, 0), write_hard_sigmoid(w).name);
+    tensor x = input(w, 0);
+    fsl_onnx_node gate = {
+        .op = "HardSigmoid",
+        .inputs = {x.name},
+        .attributes = {{"alpha", FSL_ONNX_FLOAT, .real = 1.0F / 6}, {"beta", FSL_ONNX_FLOAT, .real = 0.5F}}};
+    return combine(w, "Mul", x, fsl_onnx_add_node(w->graph, &gate));
 }
 
 static tensor write_multiply(const writer *w)

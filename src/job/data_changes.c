@@ -169,16 +169,16 @@ static bool name_record(char path[PATH_MAX], const char *weights)
 }
 
 /* The first release wrote no record, and did not have this key, which every later config.yaml holds. */
-static bool is_of_first_release(const char *record_path)
+static bool is_of_first_release(bool *out, const char *record_path, fsl_error *err)
 {
     char path[PATH_MAX], *text;
     int folder = (int)(strlen(record_path) - strlen(fsl_run_file_name(FSL_RUN_SETS)));
     snprintf(path, sizeof path, "%.*s%s", folder, record_path, fsl_run_file_name(FSL_RUN_CONFIG));
-    fsl_error unreadable;
-    if (!fsl_file_read_text(&text, path, FSL_MIB, &unreadable)) return false;
-    bool lacks_key = !strstr(text, "\ndistributed:");
+    *out = false;
+    if (!fsl_file_read_text(&text, path, FSL_MIB, err)) return err->status == FSL_BAD_INPUT;
+    *out = !strstr(text, "\ndistributed:");
     free(text);
-    return lacks_key;
+    return true;
 }
 
 bool fsl_sources_open_for_run(fsl_sources *out, const fsl_config *config, fsl_sources_use use,
@@ -191,8 +191,8 @@ bool fsl_sources_open_for_run(fsl_sources *out, const fsl_config *config, fsl_so
         if (fsl_set_record_peek(&by_own_list, &source, path))
             keeps_old_reading =
                 !by_own_list && (is_same_job || source == fsl_hash_text(test_source(config).text));
-        else
-            keeps_old_reading = is_same_job && is_of_first_release(path);
+        else if (is_same_job && !is_of_first_release(&keeps_old_reading, path, err))
+            return false;
     }
     return fsl_sources_open_as(out, config, use, keeps_old_reading, err);
 }

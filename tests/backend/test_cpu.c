@@ -15,7 +15,8 @@ static void require_precise_convolutions(void *context, const fsl_check_result *
     REQUIRE(result->passed, "%s: %s: %s", be->description, result->name, result->failure);
     bool rounds_within = strstr(result->name, "bfloat16") &&
                          (strstr(result->name, "conv forward") || strstr(result->name, "conv weight") ||
-                          strstr(result->name, "conv data gradient, direct, paired"));
+                          strstr(result->name, "conv data gradient, direct, paired") ||
+                          strstr(result->name, "conv data gradient, direct, tiled"));
     if (strstr(result->name, "conv") && !rounds_within)
         REQUIRE(result->worst_error <= 5e-6, "%s: %s is off by %g", be->description, result->name,
                 result->worst_error);
@@ -93,7 +94,7 @@ static void check_tiles(fsl_backend *be)
     fsl_error err;
     int tiled = 0;
     fsl_check_options options = {.precision = FSL_BFLOAT16, .report = count_tiled_checks, .context = &tiled};
-    for (const char *const *only = (const char *const[]){"tiled", "attention", NULL}; *only; only++) {
+    for (const char *const *only = (const char *const[]){"conv", "attention", NULL}; *only; only++) {
         fsl_check_summary summary;
         options.only = *only;
         REQUIRE_OK(fsl_check_backend(&summary, be, &options, &err));

@@ -52,10 +52,11 @@ test_the_walk_from_photos_to_labels() {
     photo new/b.bmp blue 91
     mkdir models build
     ln -s "$FSL_SOURCE/configs" .
-    succeeds --set data.train=random --set data.image_size=32 --set train.steps=0 --set output=untrained
+    succeeds --set model.name=dinov2-small --set data.train=random --set data.image_size=28 --set train.steps=0 \
+        --set memory.plan=fast --set output=untrained
     # shellcheck disable=SC2016
     echo 'cp untrained/model.safetensors "models/$1.safetensors"' >models/fetch.sh
-    printf '%q "$@" --set train.steps=2 --set data.image_size=32\n' "$FSLTRAIN" >build/fsltrain
+    printf '%q "$@" --set train.steps=2 --set data.image_size=28\n' "$FSLTRAIN" >build/fsltrain
     chmod +x models/fetch.sh build/fsltrain
     local page pages
     mapfile -t pages < <(grep -ls '^[a-z/]*fsltrain --config configs/.*data.train=photos' "$FSL_SOURCE"/{README.md,docs/*.md})

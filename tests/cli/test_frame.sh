@@ -103,7 +103,7 @@ test_options_that_messages_name_are_flags() {
     grep -rhoP 'FSL_OPTION\("\K\w+' "$FSL_SOURCE/src" | sed 's/^settings$/set/; s/_/-/g' | sort -u >options
     has options resume
     while read -r option; do has help "  --$option "; done <options
-    grep -rnP '"(?!.*(fsltrain [a-z ]*--|--mpi))[^"]*--[a-z]+[^"]*"' "$FSL_SOURCE/src" --include='*.c' \
+    grep -rnP '"(?!.*(fsltrain [a-z ]*--|--mpi|--bind-to))[^"]*--[a-z]+[^"]*"' "$FSL_SOURCE/src" --include='*.c' \
         --exclude-dir=cli --exclude-dir=cuda >stdout || return 0
     fail "a flag is spelt below cli"
 }

@@ -102,7 +102,7 @@ test_a_float16_run_that_overflows_is_told_how_to_go_on() {
     write_job
     local job=(device=cuda data.std=1e-6 memory.plan=fast --resume) # pixels become 500,000
     STANDIN_CARD=t4 train_exits 1 run "${job[@]}" precision=auto
-    has stderr 'Try --set precision=float32; with --resume'
+    has stderr 'Try --set precision=float32. With --resume'
     STANDIN_CARD=a100 train_exits 1 run "${job[@]}" precision=float16
     has stderr 'Try --set precision=bfloat16'
     STANDIN_CARD=a100 train run "${job[@]}" precision=bfloat16 train.steps=2
