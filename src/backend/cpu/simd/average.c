@@ -17,12 +17,13 @@ INLINE void sum_block(vec_wide *sums, fsl_images x, fsl_images weights, int pixe
 {
     for (int v = 0; v < vectors.count; v++) {
         int64_t c = (vectors.first + v) * LANES;
-        vec sum = {0};
+        vec_wide sum = sums[v];
         for (int64_t pixel = 0, at = c; pixel < pixels; pixel++, at += channels) {
             vec term = load_activations(x, at, channels - c);
-            sum = weights.data ? vec_fma(term, load_activations(weights, at, channels - c), sum) : sum + term;
+            if (weights.data) term *= load_activations(weights, at, channels - c);
+            sum += __builtin_convertvector(term, vec_wide);
         }
-        sums[v] += __builtin_convertvector(sum, vec_wide);
+        sums[v] = sum;
     }
 }
 
