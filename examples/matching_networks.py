@@ -30,7 +30,8 @@ class OlderSampler(Sampler[list[int]]):
 
 
 class Tasks(TaskSampler, OlderSampler):
-    pass
+    def __init__(self, *arguments: object) -> None:
+        TaskSampler.__init__(self, *arguments)
 
 
 def episodes(options: argparse.Namespace, to_tensor: Callable[[Any], Tensor]) -> DataLoader[Any]:

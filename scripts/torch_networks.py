@@ -5,6 +5,7 @@ today's networks timm's.
 """
 
 from collections import OrderedDict
+from typing import Any
 
 import torch
 import torchvision
@@ -87,7 +88,7 @@ def backbone(name: str, channels: int) -> nn.Sequential:
 def timm_network(name: str, size: tuple[int, int], channels: int = 3, classes: int = 0) -> nn.Module:
     import timm  # the ResNets are compared on machines that lack it
 
-    sized = {"img_size": size} if TIMM_NAMES[name].startswith("vit") else {}
+    sized: dict[str, Any] = {"img_size": size} if TIMM_NAMES[name].startswith("vit") else {}
     network: nn.Module = timm.create_model(TIMM_NAMES[name], in_chans=channels, num_classes=classes, **sized)
     return network
 

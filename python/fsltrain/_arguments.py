@@ -133,7 +133,7 @@ def _fill(out: lib.Image, image: object, name: str) -> object:
 
 def _is_one_image(value: object) -> bool:
     """Its rows would pass for narrow grey images."""
-    shape = getattr(value, "shape", ())
+    shape: tuple[int, ...] = getattr(value, "shape", ())
     is_array = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
     return (
         is_array or _is_pillow(value) or isinstance(value, str | os.PathLike | bytes | bytearray | memoryview)

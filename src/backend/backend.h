@@ -42,6 +42,7 @@ struct fsl_backend {
     char name[32];                /* for JSON: "cpu", "cuda:0", or a described card's name */
     char description[160];        /* for people: "CPU, AVX2, 2 threads" */
     fsl_precision auto_precision; /* what `precision: auto` means here */
+    bool multiplies_bfloat16;     /* a CPU, for which `fastest` then means that */
     bool tf32;                    /* float32 convolutions may round their operands to 10 bits */
     bool host_memory;             /* the arena is ordinary memory of this process */
     bool predicted; /* a described card that is not here: only `costs`, `memory` and `close` work */

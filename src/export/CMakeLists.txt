@@ -4,6 +4,5 @@ add_library(fsl_export STATIC
   onnx_graph.c
   onnx_image.c
   onnx_scores.c
-  protobuf.c
 )
 target_link_libraries(fsl_export PUBLIC fsl_fewshot)

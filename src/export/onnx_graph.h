@@ -5,8 +5,8 @@
 
 #include <stdio.h>
 
-#include "export/protobuf.h"
 #include "graph/graph.h"
+#include "store/protobuf.h"
 
 enum { FSL_ONNX_LOWEST_OPSET = 13 };
 

@@ -29,7 +29,7 @@ typedef struct {
     bool copies;  /* and it does nothing else */
 } fsl_traffic;
 
-typedef struct {
+struct fsl_node_def {
     const char *name;
     fsl_result result;
     bool finishes[FSL_ROLE_COUNT]; /* the gradients of these parameters of its owner */
@@ -45,7 +45,7 @@ typedef struct {
 
     /* Of a forward value: adds the nodes of its parameters' gradients, and a term to its inputs'. */
     void (*differentiate)(fsl_step_builder *b, int index);
-} fsl_node_def;
+};
 
 #define FSL_NODE(NAME, name) extern const fsl_node_def fsl_##name##_node;
 #include "graph/nodes.def"

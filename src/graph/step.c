@@ -116,7 +116,8 @@ bool fsl_step_build(fsl_step *step, const fsl_graph *graph, fsl_step_kind kind, 
                        .running_statistics = kind == FSL_STEP_EVALUATE || graph->frozen_statistics,
                        .nodes = fsl_calloc(most_nodes, sizeof *step->nodes, err),
                        .head = FSL_NONE};
-    fsl_step_builder b = {.step = step,
+    fsl_step_builder b = {.rows = fsl_node_rows,
+                          .step = step,
                           .layers = fsl_calloc(layers, sizeof *b.layers, err),
                           .adjoints = fsl_calloc(most_nodes, sizeof *b.adjoints, err)};
     bool ok = step->nodes && b.layers && b.adjoints;

@@ -36,10 +36,11 @@ static int cast(fsl_step_builder *b, int value, fsl_precision precision)
     return append_in(b, fsl_node_make(FSL_NODE_CAST, from->layer, from->shape, value, FSL_NONE), precision);
 }
 
-static fsl_precision precision_for(const fsl_step *step, const fsl_node *node)
+static fsl_precision precision_for(const fsl_step_builder *b, const fsl_node *node)
 {
-    if (fsl_node_row(node)->multiply_adds) return step->graph->precision;
-    bool wide = fsl_node_row(node)->widens;
+    const fsl_step *step = b->step;
+    if (b->rows[node->kind]->multiply_adds) return step->graph->precision;
+    bool wide = b->rows[node->kind]->widens;
     for (int i = 0; i < FSL_NODE_INPUTS && node->inputs[i] != FSL_NONE; i++)
         wide |= step->nodes[node->inputs[i]].precision == FSL_FLOAT32;
     return wide ? FSL_FLOAT32 : step->graph->precision;
@@ -47,7 +48,7 @@ static fsl_precision precision_for(const fsl_step *step, const fsl_node *node)
 
 int fsl_step_append(fsl_step_builder *b, fsl_node node)
 {
-    fsl_precision precision = precision_for(b->step, &node);
+    fsl_precision precision = precision_for(b, &node);
     for (int i = 0; i < FSL_NODE_INPUTS; i++)
         node.inputs[i] = cast(b, node.inputs[i], precision);
     return append_in(b, node, precision);

@@ -20,8 +20,11 @@ typedef struct {
     int terms[2];     /* of its gradient, not yet added up */
 } fsl_adjoint;
 
+typedef struct fsl_node_def fsl_node_def; /* nodes.h */
+
 /* The step has room for all its nodes from the start. */
 typedef struct {
+    const fsl_node_def *const *rows; /* handed in, since the rows call the functions below */
     fsl_step *step;
     fsl_lowered_layer *layers;
     fsl_adjoint *adjoints; /* of the forward nodes */

@@ -1,13 +1,12 @@
 #include "job/precision.h"
 
-#include "backend/cpu/cpu.h"
 #include "base/option.h"
 
 static fsl_precision resolved(int stated, const fsl_backend *backend)
 {
     if (stated < FSL_PRECISION_COUNT) return (fsl_precision)stated;
-    bool cpu_gains = backend->host_memory && fsl_cpu_multiplies_bfloat16();
-    return stated == FSL_PRECISION_FASTEST && cpu_gains ? FSL_BFLOAT16 : backend->auto_precision;
+    return stated == FSL_PRECISION_FASTEST && backend->multiplies_bfloat16 ? FSL_BFLOAT16
+                                                                           : backend->auto_precision;
 }
 
 bool fsl_precision_choose(fsl_precision *out, const fsl_config *config, const fsl_backend *backend,

@@ -8,4 +8,4 @@ add_library(fsl_train STATIC
   set_record.c
   training.c
 )
-target_link_libraries(fsl_train PUBLIC fsl_weights fsl_data fsl_report PRIVATE fsl_export)
+target_link_libraries(fsl_train PUBLIC fsl_weights fsl_data fsl_report)

@@ -1,6 +1,6 @@
 #include "train/events.h"
 
-#include "export/protobuf.h"
+#include "store/protobuf.h"
 
 /* The fields' numbers in TensorFlow's event.proto and summary.proto. */
 enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2, EVENT_FILE_VERSION = 3, EVENT_SUMMARY = 5 };

@@ -134,7 +134,8 @@ TEST(pairs_are_offered_only_with_the_instruction)
             REQUIRE_OK(be->costs.conv(&be->costs, &cost, &problem, &err));
             if (cost.supported && strstr(cost.name, "paired")) offered = true;
         }
-        REQUIRE(offered == (isa == FSL_ISA_AVX512 && fsl_cpu_multiplies_bfloat16()), "%s", be->description);
+        REQUIRE(offered == (isa == FSL_ISA_AVX512 && fsl_best_bfloat16_unit() != FSL_NO_UNIT), "%s",
+                be->description);
         be->close(be);
     }
 }

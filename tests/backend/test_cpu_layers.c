@@ -23,7 +23,7 @@ static fsl_backend *open_with_pairs(int threads)
     fsl_error err;
     fsl_backend *be;
     REQUIRE_OK(fsl_cpu_open(&be, threads, &err));
-    if (!fsl_cpu_multiplies_bfloat16()) fsl_cpu_imitate_bfloat16(be, FSL_TILES);
+    if (!be->multiplies_bfloat16) fsl_cpu_imitate_bfloat16(be, FSL_TILES);
     return be;
 }
 

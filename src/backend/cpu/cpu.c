@@ -37,11 +37,6 @@ fsl_isa fsl_widest_isa(void)
     return FSL_ISA_BASELINE;
 }
 
-bool fsl_cpu_multiplies_bfloat16(void)
-{
-    return fsl_widest_isa() == FSL_ISA_AVX512 && fsl_best_bfloat16_unit() != FSL_NO_UNIT;
-}
-
 static void use_kernels(fsl_backend *be, fsl_isa isa, fsl_bfloat16_unit unit)
 {
     const fsl_simd *simd = simd_tables[isa];
@@ -95,6 +90,7 @@ bool fsl_cpu_open_isa(fsl_backend **out, int threads, fsl_isa isa, fsl_error *er
         [FSL_NO_UNIT] = "", [FSL_PAIRS] = " with BF16", [FSL_TILES] = " with AMX"};
     fsl_bfloat16_unit unit = isa == FSL_ISA_AVX512 ? fsl_best_bfloat16_unit() : FSL_NO_UNIT;
     use_kernels(be, isa, unit);
+    be->multiplies_bfloat16 = unit != FSL_NO_UNIT;
     be->costs.runs_precision[FSL_BFLOAT16] = true;
     be->costs.conv = conv_cost;
     be->costs.attention = attention_cost;

@@ -18,9 +18,6 @@ const char *fsl_isa_name(fsl_isa isa);
 /* This processor runs it and every narrower one. */
 fsl_isa fsl_widest_isa(void);
 
-/* This processor has AVX512-BF16, which the AVX-512 build then uses. */
-bool fsl_cpu_multiplies_bfloat16(void);
-
 /* Uses the widest instruction set. The caller closes *out. */
 bool fsl_cpu_open(fsl_backend **out, int threads, fsl_error *err);
 

@@ -1,4 +1,4 @@
-#include "export/protobuf.h"
+#include "store/protobuf.h"
 
 #include <assert.h>
 #include <string.h>

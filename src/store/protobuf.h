@@ -1,7 +1,7 @@
 /* The little of Protocol Buffers' wire format that ONNX and TensorBoard's events take. A message here is
  * small; a long field is only opened, and its bytes follow the message in the file. */
-#ifndef FSL_EXPORT_PROTOBUF_H
-#define FSL_EXPORT_PROTOBUF_H
+#ifndef FSL_STORE_PROTOBUF_H
+#define FSL_STORE_PROTOBUF_H
 
 #include <stddef.h>
 #include <stdint.h>
