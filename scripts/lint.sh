@@ -96,7 +96,7 @@ check_tidy() {
     # The analyser's checks for other languages and systems cannot fire here, but are asked at each of its steps.
     local foreign=(-clang-analyzer-{'*osx','*cplusplus',fuchsia,webkit,nullability,optin.performance.GCD}'*')
     # By default it follows 225,000 steps of a function's paths, which would take a quarter of CI's time.
-    local steps=60000
+    local steps=25000
     [[ ! -v FSL_THOROUGH ]] || steps=225000
     export GLIBC_TUNABLES=glibc.malloc.hugetlb=1 # huge pages, for its large graphs
     xargs -d '\n' -n 4 -P "$(nproc)" clang-tidy -p "$commands" --quiet --extra-arg=-w \

@@ -94,7 +94,7 @@ bool fsl_dataset_conflicts(fsl_conflicts *out, const fsl_dataset *set, fsl_error
             end++;
         const fsl_item *a = records[first].item, *b = records[end - 1].item;
         const fsl_item *lower = a->label < b->label ? a : b, *higher = a->label < b->label ? b : a;
-        if (!out->first) *out = (fsl_conflicts){.first = lower, .second = higher};
+        if (out->count == 0) *out = (fsl_conflicts){.first = lower, .second = higher};
         out->count++;
         out->in_same_classes += lower->label == out->first->label && higher->label == out->second->label;
     }

@@ -20,6 +20,7 @@ add_library(fsl_plan STATIC
   resident.c
   schedule.c
   search.c
+  searches.c
   summary.c
   work.c
 )

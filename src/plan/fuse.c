@@ -40,11 +40,17 @@ static size_t choose_algorithms(fsl_fused_node *nodes, const fsl_outline *outlin
                      : choose(step, node, settings->chunk, settings->allowance, packs_per_call, costs);
         const fsl_conv_cost *cost =
             &fsl_conv_algorithms_of(settings->chunk, node)->by_number[own->run.algorithm];
-        own->cost = cost;
+        own->fuses_curves = cost->fuses_curves;
         own->run.fuses = cost->fuses;
         if (!repeated || costs->bits_depend_on_call_size) most_need = FSL_MAX(most_need, fsl_conv_need(cost));
     }
     return most_need;
+}
+
+static bool takes(const fsl_fused_node *conv, const fsl_node *normalization)
+{
+    return fsl_conv_takes(&(fsl_conv_cost){.fuses = conv->run.fuses, .fuses_curves = conv->fuses_curves},
+                          normalization);
 }
 
 static bool is_fusing_conv(const fsl_fused_node *nodes, const fsl_outline *outline, int node)
@@ -76,7 +82,7 @@ static void fuse_into_output(fsl_fused_node *nodes, const fsl_outline *outline, 
     bool read_only_here = outline->nodes[conv].readers == 1 && outline->nodes[conv].shelf == FSL_NONE;
     bool map_is_free = !step->graph->layers[step->nodes[conv].layer].bias;
     if (node->kind == FSL_NODE_NORMALIZE && step->fused && read_only_here && map_is_free &&
-        fsl_conv_takes(nodes[conv].cost, node)) {
+        takes(&nodes[conv], node)) {
         nodes[index].run = nodes[conv].run;
         nodes[index].run.epilogue = index;
         nodes[conv].absorbed = true;
@@ -102,7 +108,7 @@ size_t fsl_fuse(fsl_fused_node *nodes, const fsl_outline *outline, const fsl_pas
     size_t most_need = choose_algorithms(nodes, outline, settings, costs);
     for (int i = 0; i < outline->order_count; i++) {
         int index = outline->order[i], x = computed_x(outline, index);
-        if (x != FSL_NONE && fsl_conv_takes(nodes[index].cost, &outline->schedule->step->nodes[x]))
+        if (x != FSL_NONE && takes(&nodes[index], &outline->schedule->step->nodes[x]))
             nodes[x].fusing_readers++;
         fuse_into_output(nodes, outline, index);
     }

@@ -18,9 +18,9 @@ typedef struct {
 } fsl_pass_settings;
 
 typedef struct {
-    fsl_instruction run;       /* that computes the node, without its operands */
-    bool absorbed;             /* by another node's instruction */
-    const fsl_conv_cost *cost; /* of a convolution's algorithm */
+    fsl_instruction run; /* that computes the node, without its operands */
+    bool absorbed;       /* by another node's instruction */
+    bool fuses_curves;   /* its algorithm does */
     int fusing_readers;
 } fsl_fused_node;
 

@@ -6,17 +6,12 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
-#include "base/threads.h"
 #include "plan/builder.h"
 #include "plan/check.h"
 #include "plan/exchanges.h"
 #include "plan/frontier.h"
 #include "plan/resident.h"
-#include "plan/search.h"
-#include "plan/work.h"
-
-/* The search does not know the batch, so it takes each node's time from calls of a middling size. */
-enum { SEARCH_CALL_SIZE = 32 };
+#include "plan/searches.h"
 
 /* These are exponents of fsl_trade. */
 static const double fast_exponent = 0.25;  /* 1% more time must save 4% of the shelf and scratch */
@@ -27,24 +22,11 @@ static const double balanced_slack = 1.3; /* over `fast`, in time and in arithme
 static const double forward_slack =
     1.1; /* a forward pass may take this much more than its share of arithmetic */
 
-/* A search asks the device nothing, so it can run in a thread of its own. */
-typedef struct {
-    fsl_schedules *found;
-    const fsl_step *step;
-    double *node_seconds; /* NULL unless it has been set up and not yet collected */
-    fsl_search_kind kind;
-    fsl_shelf_layout layout;
-    pthread_t thread;
-    bool has_thread, ok;
-    fsl_error err;
-} search_task;
-
 /* A step's schedules, by the search that found them. The frontier of each kind of search takes in the kinds
  * before it too, and is for the planner's present batch. All are made on first use. */
 typedef struct {
     fsl_step step;
-    fsl_schedules schedules[FSL_SEARCH_KIND_COUNT];
-    search_task searches[FSL_SEARCH_KIND_COUNT];
+    fsl_searches searches;
     fsl_frontier *frontiers[FSL_SEARCH_KIND_COUNT];
 } searched_step;
 
@@ -120,13 +102,8 @@ void fsl_planner_free(fsl_planner *planner)
 {
     if (!planner) return;
     forget_frontiers(planner);
-    for (fsl_search_kind kind = 0; kind < FSL_SEARCH_KIND_COUNT; kind++) {
-        search_task *task = &planner->training.searches[kind];
-        if (task->has_thread) pthread_join(task->thread, NULL);
-        free(task->node_seconds);
-        fsl_schedules_release(&planner->evaluation.schedules[kind]);
-        fsl_schedules_release(&planner->training.schedules[kind]);
-    }
+    fsl_searches_release(&planner->evaluation.searches);
+    fsl_searches_release(&planner->training.searches);
     fsl_conv_costs_release(&planner->convs);
     fsl_step_release(&planner->evaluation.step);
     fsl_step_release(&planner->training.step);
@@ -134,61 +111,10 @@ void fsl_planner_free(fsl_planner *planner)
     free(planner);
 }
 
-static bool set_up_search(fsl_planner *planner, searched_step *searched, fsl_search_kind kind, fsl_error *err)
-{
-    const fsl_costs *costs = planner->convs.device;
-    const fsl_step *step = &searched->step;
-    const fsl_conv_table *table;
-    if (!fsl_conv_costs_table(&planner->convs, &table, SEARCH_CALL_SIZE, err)) return false;
-    double *seconds = fsl_calloc((size_t)step->node_count, sizeof *seconds, err);
-    if (!seconds) return false;
-    for (int node = 0; node < step->node_count; node++)
-        seconds[node] = fsl_node_seconds(step, node, table, costs);
-    searched->searches[kind] =
-        (search_task){.found = &searched->schedules[kind],
-                      .step = step,
-                      .node_seconds = seconds,
-                      .kind = kind,
-                      .layout = costs->dense_operands ? FSL_SHELF_BY_VALUE : FSL_SHELF_BY_IMAGE};
-    return true;
-}
-
-static void *run_search(void *argument)
-{
-    search_task *task = argument;
-    task->ok = fsl_search(task->found, task->step, task->node_seconds, task->kind, task->layout, &task->err);
-    if (!task->ok) fsl_schedules_release(task->found);
-    return NULL;
-}
-
-static bool is_unbegun(const searched_step *searched, fsl_search_kind kind)
-{
-    return !searched->searches[kind].node_seconds && searched->schedules[kind].count == 0;
-}
-
-static bool find_schedules(fsl_planner *planner, searched_step *searched, fsl_search_kind kind,
-                           fsl_error *err)
-{
-    search_task *task = &searched->searches[kind];
-    if (is_unbegun(searched, kind) && !set_up_search(planner, searched, kind, err)) return false;
-    if (!task->node_seconds) return true;
-    if (task->has_thread)
-        pthread_join(task->thread, NULL);
-    else
-        run_search(task);
-    free(task->node_seconds);
-    task->node_seconds = NULL;
-    task->has_thread = false;
-    if (!task->ok) *err = task->err;
-    return task->ok;
-}
-
 static bool find_schedules_up_to(fsl_planner *planner, searched_step *searched, fsl_search_kind last,
                                  fsl_error *err)
 {
-    for (fsl_search_kind kind = 0; kind <= last; kind++)
-        if (!find_schedules(planner, searched, kind, err)) return false;
-    return true;
+    return fsl_searches_finish(&searched->searches, last, &searched->step, &planner->convs, err);
 }
 
 static fsl_search_kind last_search_for(const fsl_planner *planner, fsl_plan_kind kind)
@@ -201,14 +127,9 @@ static fsl_search_kind last_search_for(const fsl_planner *planner, fsl_plan_kind
 bool fsl_planner_search_ahead(fsl_planner *planner, fsl_plan_kind plan, fsl_error *err)
 {
     searched_step *searched = &planner->training;
-    for (fsl_search_kind kind = 0; plan >= FSL_PLAN_FAST && kind <= last_search_for(planner, plan); kind++) {
-        if (!is_unbegun(searched, kind)) continue;
-        if (!set_up_search(planner, searched, kind, err)) return false;
-        search_task *task = &searched->searches[kind];
-        fsl_error ignored; /* without a thread it runs when it is needed */
-        task->has_thread = fsl_thread_start(&task->thread, run_search, task, &ignored);
-    }
-    return true;
+    if (plan < FSL_PLAN_FAST) return true;
+    return fsl_searches_start(&searched->searches, last_search_for(planner, plan), &searched->step,
+                              &planner->convs, err);
 }
 
 static bool open_frontier(fsl_planner *planner, choice *out, searched_step *searched, fsl_search_kind last,
@@ -216,7 +137,7 @@ static bool open_frontier(fsl_planner *planner, choice *out, searched_step *sear
 {
     if (!find_schedules_up_to(planner, searched, last, err)) return false;
     fsl_frontier **frontier = &searched->frontiers[last];
-    if (!*frontier && !fsl_frontier_create(frontier, searched->schedules, (size_t)last + 1, SIZE_MAX,
+    if (!*frontier && !fsl_frontier_create(frontier, searched->searches.schedules, (size_t)last + 1, SIZE_MAX,
                                            &planner->convs, planner->share, err))
         return false;
     out->frontier = *frontier;
@@ -321,8 +242,8 @@ static bool choose_balanced(fsl_planner *planner, choice *out, size_t resident_b
 static bool open_small_shelves(fsl_planner *planner, size_t most_shelf_bytes, fsl_error *err)
 {
     fsl_frontier_free(planner->small_shelves);
-    return fsl_frontier_create(&planner->small_shelves, planner->training.schedules, FSL_SEARCH_KIND_COUNT,
-                               most_shelf_bytes, &planner->convs, planner->share, err);
+    return fsl_frontier_create(&planner->small_shelves, planner->training.searches.schedules,
+                               FSL_SEARCH_KIND_COUNT, most_shelf_bytes, &planner->convs, planner->share, err);
 }
 
 /* Weighing a schedule is slow, and one whose shelves alone take more than the plan with none cannot win. */

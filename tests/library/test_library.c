@@ -15,7 +15,7 @@
 enum { SIDE = 8, BATCH = 2 };
 
 static const char *const on_cpu[] = {"device=cpu", "threads=1", NULL};
-static const char *const tiny_trainer[] = {"device=cpu", "threads=1", "model.weights=" WEIGHTS,
+static const char *const tiny_trainer[] = {"device=cpu", "threads=1", ("model.weights=" WEIGHTS),
                                            "train.batch_size=2", NULL};
 static const uint8_t dots[BATCH * SIDE * SIDE * 3] = {255, 9, 200, [200] = 70};
 static const fsltrain_pixels batch_of_dots = {dots, BATCH, SIDE, SIDE, 3};

@@ -5,7 +5,8 @@ source "$(dirname "$0")/../cli/lib.sh"
 library=$(dirname "$FSLTRAIN")/libfsltrain.so.0
 
 test_it_exports_the_listed_symbols_and_no_others() {
-    nm --dynamic --defined-only --with-symbol-versions --format=just-symbols "$library" | LC_ALL=C sort >exported
+    nm --dynamic --defined-only --with-symbol-versions --format=just-symbols "$library" |
+        grep -v ^__lsan_ | LC_ALL=C sort >exported # those are a sanitised build's
     diff <(echo FSLTRAIN_0 && sed 's/$/@@FSLTRAIN_0/' "$FSL_SOURCE/tests/library/symbols.txt") exported
 }
 

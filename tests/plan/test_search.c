@@ -59,12 +59,14 @@ static void require_as_good(const char *model, const known_schedule *known, size
     fsl_graph_free(graph);
 }
 
+enum { MOST_PASSES = 8 };
+
 /* Tries every schedule, by deciding for each pass and each value that it reads whether to load or to compute
  * it. */
 typedef struct {
     const fsl_step *step;
     const double *costs;
-    bool computed[64][8];
+    bool computed[64][MOST_PASSES];
     int64_t most_bytes;
     double best;
 } enumeration;
@@ -78,7 +80,7 @@ static bool is_read(const enumeration *e, int value, int pass)
 }
 
 /* `stored` is what the values after `node` leave on the shelf after each pass. */
-static void enumerate(enumeration *e, int node, const int64_t stored[8], double work)
+static void enumerate(enumeration *e, int node, const int64_t stored[MOST_PASSES], double work)
 {
     if (work >= e->best) return;
     if (node < 0) {
@@ -87,13 +89,13 @@ static void enumerate(enumeration *e, int node, const int64_t stored[8], double 
     }
     const fsl_node *own = &e->step->nodes[node];
     unsigned needed = fsl_node_reduces(own) ? 1U << own->pass : 0;
-    for (int pass = 0; pass < e->step->pass_count; pass++)
+    for (int pass = 0; pass < MOST_PASSES; pass++)
         needed |= (unsigned)is_read(e, node, pass) << pass;
     unsigned loadable = own->inputs[0] == FSL_NONE ? 0 : needed & (needed - 1), loads = loadable;
     do {
-        int64_t more[8] = {0}, bytes = (int64_t)fsl_round_up(fsl_node_bytes(own), FSL_ALIGNMENT);
+        int64_t more[MOST_PASSES] = {0}, bytes = (int64_t)fsl_round_up(fsl_node_bytes(own), FSL_ALIGNMENT);
         bool is_kept = false, fits = true;
-        for (int pass = e->step->pass_count - 1; pass >= 0; pass--) {
+        for (int pass = MOST_PASSES - 1; pass >= 0; pass--) {
             more[pass] = stored[pass] + is_kept * bytes;
             fits &= more[pass] <= e->most_bytes;
             e->computed[node][pass] = (needed & ~loads) >> pass & 1;
@@ -117,13 +119,13 @@ TEST(on_a_small_network_the_search_is_within_5_percent_of_the_best)
                         "{name: b, block: basic, width: 16}, {name: c, op: average_pool}]",
                         &(fsl_graph_options){.input = {18, 18, 3}}, &err));
     REQUIRE_OK(fsl_step_build(&step, graph, FSL_STEP_TRAIN, &err));
-    assert_in_range(step.pass_count, 1, 8);
+    assert_in_range(step.pass_count, 1, MOST_PASSES);
     set_costs(costs, &step);
     for (fsl_search_kind kind = 0; kind < FSL_SEARCH_KIND_COUNT; kind++)
         REQUIRE_OK(fsl_search(&found, &step, costs, kind, FSL_SHELF_BY_IMAGE, &err));
     for (int64_t values = 0; values <= 5; values++) {
         enumeration e = {&step, costs, .most_bytes = values * 16 * 16 * 16 * 4 + 1024, .best = INFINITY};
-        enumerate(&e, step.node_count - 1, (int64_t[8]){0}, 0);
+        enumerate(&e, step.node_count - 1, (int64_t[MOST_PASSES]){0}, 0);
         double ratio = least_work_within(&found, costs, (double)e.most_bytes) / e.best;
         REQUIRE(ratio >= 1 - 1e-9 && ratio <= 1.05, "with %d values: %.3f times the best", (int)values,
                 ratio);

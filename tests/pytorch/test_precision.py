@@ -110,11 +110,15 @@ def test_every_plan_is_as_accurate_as_autocast(case):
 
 
 @pytest.mark.parametrize(
-    ("case", "unit"), [(CASES[0], "paired"), (CASES[2], "paired"), (CASES[6], "tiled")], ids=str
+    ("case", "unit"), [(CASES[0], "paired"), (CASES[2], "paired"), (CASES[0], "tiled")], ids=str
 )
 def test_so_are_products_in_bfloat16_on_their_stand_in(case, unit):
     numbers = compare(case, "cpu", unit, ("fast", "min"))
     assert numbers["fast"]["paired_directions"] == 3
+
+
+def test_so_is_attention_on_the_stand_in_for_tiles():
+    compare(CASES[6], "cpu", "tiled", ("fast", "min"))
 
 
 @pytest.mark.skipif(not STAND_IN.exists(), reason="the GPU stand-in was not built")

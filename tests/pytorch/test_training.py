@@ -77,11 +77,7 @@ CASES = [
     Case("resnet18-fsl", (13, 22), "proto", distance="cosine", scale=10),
     Case("resnet18-fsl", (13, 22), "linear"),
     Case("resnet12", (18, 33), "proto", label_smoothing=0.2),
-    Case("resnet12", (18, 33), "linear"),
     Case("resnet34", (66, 45), "proto", steps=2),
-    Case("resnet34", (66, 45), "linear", steps=2),
-    # At scale 1 the first step amplifies rounding 45 times, and PyTorch's own float32 misses the tolerance.
-    Case("resnet50", (66, 45), "proto", scale=0.1, steps=2),
     Case("resnet50", (66, 45), "linear", steps=2),
     Case("resnet18", (66, 45), "proto", freeze_bn=True),
     Case("resnet18", (66, 45), "linear", freeze=("conv1", "bn1", "layer1", "layer3.0.conv2", "layer4.1.bn1")),
@@ -102,8 +98,12 @@ CASES = [
     Case("narrow-mixed", (27, 18), "linear", freeze_bn=True, decay_biases=False),
     Case("mobilenetv3-large", (66, 45), "linear", steps=1),
 ]
-# Each is made of the blocks above, so only a thorough run trains them whole.
+# Each is made of the blocks above, or has the other head there, so only a thorough run trains it.
 WHOLE_NETWORKS = [
+    Case("resnet12", (18, 33), "linear"),
+    Case("resnet34", (66, 45), "linear", steps=2),
+    # At scale 1 the first step amplifies rounding 45 times, and PyTorch's own float32 misses the tolerance.
+    Case("resnet50", (66, 45), "proto", scale=0.1, steps=2),
     Case("dinov2-small", (28, 42), "proto", steps=1),
     Case("vit-small", (32, 48), "linear", steps=1),
     Case("convnext-tiny", (34, 67), "proto", steps=1),

@@ -82,7 +82,7 @@ fsl_call_cost attention_cost(const fsl_attention_problem *p, int threads, bool h
     int workers = workers_for(p, threads);
     double heads = (double)FSL_CEIL_DIV(share_count(p), workers) / (double)shares_of_head(p);
     double scores = (double)p->tokens * (double)fsl_round_up(p->tokens, LANES);
-    double products = (p->backward ? 5 : 2) * product_seconds(scores, 1, p->head_width) / (tiled ? 3 : 1);
+    double products = (p->backward ? 5 : 2) * product_seconds(scores, 1, p->head_width) / (tiled ? 3.0 : 1.0);
     double softmax = lines_seconds(scores, p->backward ? 16 : 12);
     double copies = lines_seconds((double)p->tokens * p->head_width, p->backward ? 90 : 50);
     return (fsl_call_cost){fsl_size_mul(layout_of(p, tiled).size, sizeof(float) * workers),

@@ -123,7 +123,7 @@ static void move_part(const fsl_concatenation_args *args, fsl_pixel_run run, boo
     char *part = run_start(is_second ? args->second : args->first, run, channels).data;
     fsl_images whole = run_start(args->whole, run, args->extent.channels);
     size_t bytes = fsl_precision_bytes(whole.precision) * channels;
-    for (int64_t pixel = 0; part && pixel < run.count; pixel++, part += bytes) {
+    for (int64_t pixel = 0; part && whole.data && pixel < run.count; pixel++, part += bytes) {
         void *place = fsl_images_from(whole, pixel * args->extent.channels + first).data;
         memcpy(joins ? place : part, joins ? part : place, bytes);
     }

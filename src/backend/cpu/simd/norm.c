@@ -112,6 +112,7 @@ INLINE void add_moments_block(const fsl_moments_args *args, block b)
                            channel_of(b, v));
 }
 
+/* NOLINTNEXTLINE(bugprone-branch-clone): it has no activation */
 BY_BLOCKS(add_moments, fsl_moments_args, x, FSL_IDENTITY)
 
 bool simd_add_moments(fsl_backend *be, const fsl_moments_args *args, fsl_error *err)
