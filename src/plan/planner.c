@@ -181,7 +181,7 @@ static bool build_whole_batch(fsl_planner *planner, fsl_program *out, fsl_sharin
 /* A step of one pass stores nothing, so only its chunks could keep pace, and only the whole batch does. */
 static bool keeps_pace(const fsl_planner *planner)
 {
-    return planner->convs.device->fast_keeps_pace && planner->training.step.pass_count > 1;
+    return planner->convs.device->fast_keeps_pace && !planner->training.step.head_by_image;
 }
 
 /* The most time that `fast` may take. */
@@ -196,9 +196,11 @@ static bool time_limit_of_fast(fsl_planner *planner, double *seconds, fsl_error 
     return ok;
 }
 
-static bool choose_fast(fsl_planner *planner, choice *out, fsl_error *err)
+/* With no shelf, the weights dwarf what slow algorithms would save, so then they count too. */
+static bool choose_fast(fsl_planner *planner, choice *out, size_t resident_bytes, fsl_error *err)
 {
-    fsl_trade trade = unlimited_trade(keeps_pace(planner) ? paced_exponent : fast_exponent, 0);
+    size_t fixed_bytes = planner->training.step.head_by_image ? resident_bytes : 0;
+    fsl_trade trade = unlimited_trade(keeps_pace(planner) ? paced_exponent : fast_exponent, fixed_bytes);
     if (!time_limit_of_fast(planner, &trade.most_seconds, err)) return false;
     return choose_by_trade(planner, out, &planner->training, FSL_SEARCH_NO_REPEATS, trade, err);
 }
@@ -220,7 +222,7 @@ static double least_multiply_adds(const fsl_step *step)
 static bool choose_balanced(fsl_planner *planner, choice *out, size_t resident_bytes, fsl_error *err)
 {
     choice fast;
-    if (!choose_fast(planner, &fast, err)) return false;
+    if (!choose_fast(planner, &fast, resident_bytes, err)) return false;
     fsl_trade trade = {.exponent = balanced_exponent,
                        .fixed_bytes = resident_bytes,
                        .most_seconds = balanced_slack * fast.point->seconds,
@@ -269,7 +271,7 @@ static bool build_training(fsl_planner *planner, fsl_plan *plan, size_t room, fs
     case FSL_PLAN_NAIVE: return build_whole_batch(planner, out, FSL_SHARE_NOTHING, err);
     case FSL_PLAN_INPLACE: return build_whole_batch(planner, out, FSL_SHARE_IN_PLACE, err);
     case FSL_PLAN_REUSE: return build_whole_batch(planner, out, FSL_SHARE_BY_LIFETIME, err);
-    case FSL_PLAN_FAST: ok = choose_fast(planner, &chosen, err); break;
+    case FSL_PLAN_FAST: ok = choose_fast(planner, &chosen, plan->resident.bytes, err); break;
     case FSL_PLAN_BALANCED: ok = choose_balanced(planner, &chosen, plan->resident.bytes, err); break;
     case FSL_PLAN_MIN: ok = choose_min(planner, &chosen, err); break;
     default: ok = choose_within(planner, &chosen, &planner->training, FSL_SEARCH_ALL, room, err);
