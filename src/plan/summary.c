@@ -129,8 +129,15 @@ static void add_resident(fsl_plan_summary *out, const fsl_plan *plan)
     memcpy(out->bytes_by_use, plan->resident.bytes_by_use, sizeof out->bytes_by_use);
     for (int i = 0; i < graph->layer_count; i++)
         out->layers[i].output_bytes =
-            fsl_shape_elements(graph->layers[i].shape) *
-            fsl_precision_bytes(i + 1 < graph->layer_count ? graph->precision : FSL_FLOAT32);
+            fsl_shape_elements(graph->layers[i].shape) * fsl_precision_bytes(graph->precision);
+    const fsl_step *step = fsl_plan_main_program(plan)->step;
+    for (const fsl_node *node = step->nodes; node < step->nodes + step->head; node++) {
+        if (node->precision != FSL_FLOAT32 || node->kind == FSL_NODE_CAST) continue;
+        out->layers[node->layer].output_bytes =
+            fsl_shape_elements(graph->layers[node->layer].shape) * sizeof(float);
+        out->layers[node->owner].output_bytes =
+            fsl_shape_elements(graph->layers[node->owner].shape) * sizeof(float);
+    }
     for (const fsl_parameter *p = graph->parameters; p < graph->parameters + graph->parameter_count; p++)
         if (p->layer != FSL_NONE)
             out->layers[p->layer].parameter_bytes +=
