@@ -8,6 +8,8 @@ target_link_libraries(fsl_shared PRIVATE fsl_library)
 target_include_directories(fsl_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                                                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(fsl_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The libraries that a wheel bundles find each other by our search path, which the loader hands down and ld does not.
+target_link_options(fsl_shared INTERFACE $<INSTALL_INTERFACE:LINKER:--allow-shlib-undefined>)
 # SOVERSION changes only if a program built against an earlier header would break.
 set_target_properties(fsl_shared PROPERTIES
   OUTPUT_NAME fsltrain EXPORT_NAME fsltrain SOVERSION 0 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
