@@ -80,7 +80,8 @@ fsl_call_cost attention_cost(const fsl_attention_problem *p, int threads, bool h
 {
     bool tiled = has_tiles && p->precision == FSL_BFLOAT16;
     int workers = workers_for(p, threads);
-    double heads = (double)FSL_CEIL_DIV(share_count(p), workers) / (double)shares_of_head(p);
+    int64_t shares = FSL_CEIL_DIV(share_count(p), workers);
+    double heads = (double)shares / (double)shares_of_head(p);
     double scores = (double)p->tokens * (double)fsl_round_up(p->tokens, LANES);
     double products = (p->backward ? 5 : 2) * product_seconds(scores, 1, p->head_width) / (tiled ? 3.0 : 1.0);
     double softmax = lines_seconds(scores, p->backward ? 16 : 12);
