@@ -9,7 +9,7 @@
 _Static_assert((FSL_MAX_LAYERS + 1) * FSL_MAX_NODES_PER_LAYER < 1 << FSL_COUNT_BITS,
                "a total counts every node");
 
-inline int fsl_draft_previous(const fsl_draft *draft, int node, int pass)
+static inline int previous_pass(const fsl_draft *draft, int node, int pass)
 {
     const uint64_t *row = fsl_pass_row(draft->had, node);
     int word = pass >> 6;
@@ -17,6 +17,11 @@ inline int fsl_draft_previous(const fsl_draft *draft, int node, int pass)
     while (!bits && word > 0)
         bits = row[--word];
     return bits ? word * 64 + 63 - __builtin_clzll(bits) : FSL_NONE;
+}
+
+int fsl_draft_previous(const fsl_draft *draft, int node, int pass)
+{
+    return previous_pass(draft, node, pass);
 }
 
 int fsl_draft_next(const fsl_draft *draft, int node, int pass)
@@ -52,8 +57,7 @@ static inline bool is_loaded_next(const fsl_draft *draft, int node, int pass)
 /* The input and the features' gradient are resident, so storing them would gain nothing. */
 static inline bool can_load(const fsl_draft *draft, int node, int pass)
 {
-    return draft->step->nodes[node].inputs[0] != FSL_NONE &&
-           fsl_draft_previous(draft, node, pass) != FSL_NONE;
+    return draft->step->nodes[node].inputs[0] != FSL_NONE && previous_pass(draft, node, pass) != FSL_NONE;
 }
 
 static inline fsl_draft_cell *cell_to_change(fsl_draft *draft, int node, int pass)
@@ -91,7 +95,7 @@ static inline void set_holding(fsl_draft *draft, int node, int pass, fsl_holding
     draft->turnover[pass].dying += own * loads * !loaded_next;
 
     int stores = is_stored_before(now, loaded_next) - is_stored_before(before, loaded_next);
-    int previous = stores ? fsl_draft_previous(draft, node, pass) : FSL_NONE;
+    int previous = stores ? previous_pass(draft, node, pass) : FSL_NONE;
     if (previous != FSL_NONE) {
         bool born_there = fsl_pass_has(draft->computed, node, previous);
         draft->turnover[previous].born += own * stores * born_there;
@@ -125,7 +129,7 @@ static void release_inputs(fsl_draft *draft, int node, int pass)
         int input = inputs[i];
         if (--cell_to_change(draft, input, pass)->readers > 0) continue;
         /* If this pass was to store it, the next one that has it must now compute it. */
-        if (fsl_draft_previous(draft, input, pass) == FSL_NONE && is_loaded_next(draft, input, pass))
+        if (previous_pass(draft, input, pass) == FSL_NONE && is_loaded_next(draft, input, pass))
             compute(draft, input, fsl_draft_next(draft, input, pass), 0);
         bool was_computed = holding_of(draft, input, pass) == FSL_COMPUTED;
         set_holding(draft, input, pass, FSL_ABSENT);
