@@ -24,13 +24,21 @@ int fsl_draft_previous(const fsl_draft *draft, int node, int pass)
     return previous_pass(draft, node, pass);
 }
 
-int fsl_draft_next(const fsl_draft *draft, int node, int pass)
+/* The later passes that have the value, in the first word of its row that holds any. */
+static inline uint64_t later_passes(const fsl_draft *draft, int node, int pass, int *word)
 {
     const uint64_t *row = fsl_pass_row(draft->had, node);
-    int word = pass >> 6;
-    uint64_t bits = row[word] & (~(uint64_t)1 << (pass & 63));
-    while (!bits && word + 1 < draft->had.words)
-        bits = row[++word];
+    *word = pass >> 6;
+    uint64_t bits = row[*word] & (~(uint64_t)1 << (pass & 63));
+    while (!bits && *word + 1 < draft->had.words)
+        bits = row[++*word];
+    return bits;
+}
+
+int fsl_draft_next(const fsl_draft *draft, int node, int pass)
+{
+    int word;
+    uint64_t bits = later_passes(draft, node, pass, &word);
     return bits ? word * 64 + __builtin_ctzll(bits) : FSL_NONE;
 }
 
@@ -46,11 +54,8 @@ static inline fsl_holding holding_of(const fsl_draft *draft, int node, int pass)
 
 static inline bool is_loaded_next(const fsl_draft *draft, int node, int pass)
 {
-    const uint64_t *row = fsl_pass_row(draft->had, node);
-    int word = pass >> 6;
-    uint64_t bits = row[word] & (~(uint64_t)1 << (pass & 63));
-    while (!bits && word + 1 < draft->had.words)
-        bits = row[++word];
+    int word;
+    uint64_t bits = later_passes(draft, node, pass, &word);
     return bits & -bits & ~fsl_pass_row(draft->computed, node)[word];
 }
 
