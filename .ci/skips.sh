@@ -28,7 +28,9 @@ may_skip() {
     *:test_memory_does_not_grow_with_the_steps) $sanitised ;;
     train.resume:test_a_closed_terminal_and_a_schedulers_warnings_save_too) [[ -n $(trap -p HUP) ]] ;;
     ranks.alone:test_cores_that_open_mpi_5_leaves_idle_get_a_note) (($(nproc) == 1)) ;;
-    ranks.together:test_a_rank_that_mpi_does_not_see_is_an_error) [[ $1 == mpich ]] ;; # it is about Open MPI
+    # These two are about Open MPI.
+    ranks.together:test_a_rank_that_mpi_does_not_see_is_an_error) [[ $1 == mpich ]] ;;
+    ranks.faults:test_open_mpi_then_ends_with_our_status) [[ $1 == mpich ]] ;;
     ranks.network:*) ! unshare --net --uts true 2>/dev/null ;;
     */test_images.py::test_other_images_decode_to_pillows_pixels) [[ ! -v FSL_IMAGES ]] ;;
     */test_published_weights.py*) [[ ! -v FSL_THOROUGH ]] ;;

@@ -35,7 +35,22 @@ test_signals_that_keep_coming_do_not_cut_the_save_short() {
 }
 
 test_the_launcher_passes_sigusr1_on() {
-    needs_mpi
+    write_job
+    local rank
+    for rank in 0 1; do
+        # The watcher gets the signal too. It would cut a `wait` short, and with the very status that is expected.
+        only_in $rank 'trap : USR1; "$@"; echo $? >"status.$rank"; exit'
+    done
+    start_together 2 run "${LONG[@]}"
+    await_step run 3
+    kill -USR1 $pid
+    all_end_with 138
+    has_once stderr "Step $(last_step run) is saved"
+}
+
+# Once MPICH 4.0's launcher has passed a signal on, it may give 0 whatever any program ends with.
+test_open_mpi_then_ends_with_our_status() {
+    needs_open_mpi
     write_job
     arguments_for run "${LONG[@]}" distributed=true
     "$LAUNCH" -n 2 "$FSLTRAIN" "${arguments[@]}" >stdout 2>background.err &
