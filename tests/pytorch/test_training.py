@@ -111,6 +111,9 @@ WHOLE_NETWORKS = [
     Case("resnet18d", (66, 45), "linear", steps=1),
     Case("resnext50", (66, 45), "linear", steps=1),
     Case("seresnet50", (66, 45), "linear", steps=1),
+    Case("wide-resnet50", (66, 45), "linear", steps=1),
+    Case("dinov2-base", (28, 42), "linear", steps=1),
+    Case("vit-base", (32, 48), "proto", steps=1),
 ]
 STAND_IN_CASES = [
     Case("conv4", (18, 35), "proto", "adam", "squared", 0.1, channels=1, steps=2),
