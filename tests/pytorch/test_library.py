@@ -25,6 +25,8 @@ TINY = {"model.name": ROOT / "docs/tiny.yaml", "data.image_size": [20, 28], "dev
 TRAINING = TINY | {"data.train": "glyphs", "model.head": "linear", "train.batch_size": 8, "eval.episodes": 2}
 CPU = {"device": "cpu", "threads": 2}
 THOROUGH = "FSL_THOROUGH" in os.environ
+# Pillow cannot open the first, and takes the second to be wholly transparent.
+BEYOND_PILLOW = {"three-bands.tiff", "unused-alpha.bmp"}
 
 
 def program(*arguments, settings=CPU, status=0):
@@ -102,15 +104,22 @@ def test_paths_bytes_and_pillow_images_score_as_predict_does(folder, photos, tmp
     assert_close(scores, expected)
     assert classifier.predict(paths) == [classifier.classes[best] for best in expected.argmax(1)]
     assert np.array_equal(classifier.scores([path.read_bytes() for path in paths]), scores)
-    # Pillow cannot open these, or takes them otherwise than the program does.
-    odd = set()
-    for path, row in zip(paths, scores, strict=True):
-        if path.name not in odd:
-            try:
-                if not np.allclose(classifier.scores([Image.open(path)])[0], row, atol=1e-6):
-                    print("DIFF", path)
-            except Exception as e:
-                print("ERR", path, e)
+    assert BEYOND_PILLOW < {path.name for path in paths}
+    rows = [row for row, path in enumerate(paths) if path.name not in BEYOND_PILLOW]
+    images = [Image.open(paths[row]) for row in rows]
+    assert_close(classifier.scores(images), expected[rows])
+    # By now Pillow has loaded them, and has turned a TIFF upright by itself.
+    assert_close(classifier.scores(images), expected[rows])
+    assert_close(classifier.scores([image.copy() for image in images]), expected[rows])
+
+
+def test_pillow_images_of_more_than_8_bits_follow_the_range(folder):
+    settings = CPU | {"data.range": [0, 1020]}
+    classifier = fsltrain.Classifier(folder / "backbone.safetensors", settings=settings)
+    grey = np.random.default_rng(2).integers(0, 256, (30, 41), np.uint8)
+    images = [Image.fromarray((4.0 * grey).astype(kind)) for kind in ("<u2", ">u2", "i4", "f4")]
+    assert [image.mode for image in images] == ["I;16", "I;16B", "I", "F"]
+    assert np.array_equal(classifier.embed(images), classifier.embed([grey] * 4))
 
 
 def test_arrays_of_any_strides_score_as_their_files_do(classifier, tmp_path):
