@@ -247,7 +247,10 @@ static bool load(fsl_classifier *classifier, fsl_classifier_work work, fsl_error
 
 bool fsl_classifier_load(fsl_classifier *classifier, fsl_classifier_work work, fsl_error *err)
 {
-    if (classifier->model.network && (classifier->model.spec.classes != 0) == work.head) return true;
+    /* One that stays open keeps a head that it has no use for, since its file may have changed by now. */
+    bool has_head = classifier->model.spec.classes != 0;
+    if (classifier->model.network && (has_head == work.head || (has_head && classifier->stays_open)))
+        return true;
     fsl_classifier_unload(classifier);
     if (load(classifier, work, err)) return true;
     fsl_classifier_unload(classifier);

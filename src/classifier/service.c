@@ -15,21 +15,18 @@ struct fsl_service {
     fsl_predictor *predictor; /* fitted to the examples as they stand, or NULL */
 };
 
-/* A linear head stays loaded while it is what labels, so that embedding and labelling can take turns. */
-static bool load(fsl_classifier *classifier, fsl_error *err)
-{
-    fsl_predictor_settings unused;
-    return fsl_classifier_load_to_label(&unused, classifier, 0, err);
-}
-
 bool fsl_service_open(fsl_service **out, const char *weights, const fsl_config *config,
                       const fsl_caller *caller, fsl_error *err)
 {
     fsl_service *service = *out = fsl_calloc(1, sizeof *service, err);
     if (!service) return false;
     if (!fsl_classifier_open(&service->classifier, weights, config, caller, err)) return false;
-    service->classifier->stays_open = true;
-    return load(service->classifier, err);
+    /* It reads all that it will need now, since a newer file may be copied over this one at any time. */
+    fsl_classifier *classifier = service->classifier;
+    fsl_predictor_settings unused;
+    classifier->stays_open = true;
+    if (!fsl_classifier_load_to_label(&unused, classifier, 0, err)) return false;
+    return fsl_support_read_ahead(&classifier->examples, err);
 }
 
 static void forget_fit(fsl_service *service)
@@ -76,7 +73,6 @@ bool fsl_service_embed(fsl_service *service, const fsl_dataset *images, float *f
     fsl_classifier *classifier = service->classifier;
     fsl_matrix rows = {.rows = images->count, .columns = (size_t)classifier->width};
     rows.values = features;
-    if (!load(classifier, err)) return false;
     return extract(classifier, &(fsl_feature_pass){.set = images, .take = keep_features, .context = &rows},
                    err);
 }
@@ -185,6 +181,28 @@ static void warn_of_repeats(const fsl_support *examples, const fsl_dataset *imag
             repeats, images->items[last].path, class_with(examples, added[last].print));
 }
 
+static bool has_class(const fsl_example *examples, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(examples[i].class_name, name) == 0) return true;
+    return false;
+}
+
+/* A head whose classes have no names came with published weights, and is nobody's loss. */
+static void warn_of_lost_classes(const fsl_classifier *classifier, const fsl_example *added, size_t count)
+{
+    char *const *names = classifier->weights->class_names;
+    if (!fsl_classifier_uses_head(classifier) || !names) return;
+    for (int label = 0; label < classifier->head_classes; label++) {
+        if (has_class(added, count, names[label])) continue;
+        fsl_warn(
+            "%s: examples take the place of its linear head, so its classes, such as '%s', are no longer "
+            "given; enroll examples of each class that you need",
+            classifier->name, names[label]);
+        return;
+    }
+}
+
 bool fsl_service_enroll(fsl_service *service, const fsl_dataset *images, const char *const *labels,
                         fsl_error *err)
 {
@@ -201,6 +219,9 @@ bool fsl_service_enroll(fsl_service *service, const fsl_dataset *images, const c
     }
     if (ok) ok = fsl_service_embed(service, images, features, err);
     if (ok) warn_of_repeats(&service->classifier->examples, images, added);
+    if (ok) warn_of_lost_classes(service->classifier, added, count);
+    /* The caller hears the warnings here, and may stop on one. */
+    if (ok) ok = fsl_may_go_on(service->classifier->caller.monitor, err);
     if (ok) ok = change_examples(service, -1, added, count, err);
     for (size_t i = 0; added && i < count; i++)
         free((char *)added[i].class_name);
@@ -219,15 +240,14 @@ bool fsl_service_remove(fsl_service *service, const char *class_name, fsl_error 
     if (!examples->classes) return fsl_reject(err, "%s has no enrolled classes to remove", classifier->name);
     if (label < 0) return fsl_support_reject_removal(examples, class_name, err);
     if (!fsl_classifier_require_like_features(classifier, err)) return false;
-    if (!load(classifier, err)) return false;
     return change_examples(service, label, NULL, 0, err);
 }
 
 static bool check_output(const fsl_classifier *classifier, const char *path, bool may_replace_weights,
                          fsl_error *err)
 {
-    fsl_output output = {.name = "the path", .path = path};
-    fsl_caller writer = {.outputs = &output, .output_count = 1};
+    fsl_output output = {.path = path};
+    fsl_caller writer = fsl_caller_writing(classifier->caller, &output);
     if (!fsl_outputs_check(&writer, &classifier->config, err)) return false;
     if (may_replace_weights) return true;
     return fsl_outputs_spare_path(&writer, classifier->name, FSL_OPTION("weights"), err);

@@ -188,18 +188,33 @@ bool fsl_config_change_file(fsl_config *config, const char *path, fsl_error *err
     return read_keys(config, err);
 }
 
-bool fsl_config_load(fsl_config *config, const char *path, const char *const *sets, size_t set_count,
-                     fsl_error *err)
+static bool load(fsl_config *config, fsl_error *err)
 {
-    *config = (fsl_config){.sets = sets, .set_count = set_count};
-    if (!fsl_config_change_file(config, path, err)) return false;
+    if (!fsl_config_change_file(config, config->path, err)) return false;
     fsl_config_warn_of_unused(config);
     return true;
 }
 
+bool fsl_config_load(fsl_config *config, const char *path, const char *const *sets, size_t set_count,
+                     fsl_error *err)
+{
+    *config = (fsl_config){.path = path, .sets = sets, .set_count = set_count};
+    return load(config, err);
+}
+
+bool fsl_config_load_for_own_loss(fsl_config *config, const char *path, const char *const *sets,
+                                  size_t set_count, fsl_error *err)
+{
+    *config = (fsl_config){.has_own_loss = true, .path = path, .sets = sets, .set_count = set_count};
+    return load(config, err);
+}
+
 bool fsl_config_copy(fsl_config *copy, const fsl_config *config, fsl_error *err)
 {
-    *copy = (fsl_config){.path = config->path, .sets = config->sets, .set_count = config->set_count};
+    *copy = (fsl_config){.has_own_loss = config->has_own_loss,
+                         .path = config->path,
+                         .sets = config->sets,
+                         .set_count = config->set_count};
     if (config->text) {
         copy->text = fsl_strdup(config->text, err);
         if (!copy->text) return false;

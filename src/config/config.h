@@ -128,6 +128,7 @@ typedef struct {
     } memory;
 
     int cores; /* this process's share of the machine's; 0 for all */
+    bool has_own_loss;
 
     const char *path;        /* of the file, borrowed; NULL without one */
     char *text;              /* of the file, which may be a pipe and so is read once */
@@ -137,8 +138,13 @@ typedef struct {
 } fsl_config;
 
 /* `path` may be NULL; each of `sets` is "key=value". Release *config whether or not this succeeds. */
-bool fsl_config_load(fsl_config *config, const char *path, const char *const *sets, size_t set_count,
-                     fsl_error *err);
+typedef bool fsl_config_loader(fsl_config *config, const char *path, const char *const *sets,
+                               size_t set_count, fsl_error *err);
+fsl_config_loader fsl_config_load;
+
+/* For a caller who brings the batches and the loss. A step then has train.batch_size images. */
+fsl_config_loader fsl_config_load_for_own_loss;
+
 void fsl_config_release(fsl_config *config);
 
 /* Reads another file in place of the config's own, under the same `sets`. */

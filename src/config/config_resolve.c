@@ -2,8 +2,11 @@
 #include "config/config_parts.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/system.h"
 
 static bool is_default(const fsl_config *config, const void *member)
@@ -33,6 +36,7 @@ static void derive_defaults(fsl_config *config)
     static const fsl_short_list half = {{0.5}, 1};
     bool grey = config->data.channels == 1;
 
+    if (config->has_own_loss) config->model.head = FSL_HEAD_LINEAR; /* the one that takes plain batches */
     if (is_default(config, &config->threads)) config->threads = cores_of(config);
     if (is_default(config, &config->data.mean)) config->data.mean = grey ? half : imagenet_mean;
     if (is_default(config, &config->data.std)) config->data.std = grey ? half : imagenet_std;
@@ -126,15 +130,36 @@ bool fsl_config_resolve(fsl_config *config, fsl_error *err)
     return check_episode("eval", config->eval.ways, config->eval.shots, config->eval.queries, err);
 }
 
+/* Those that a weight file keeps still serve whoever opens it. */
+static bool is_replaced_by_own_loss(const fsl_setting *setting)
+{
+    static const char *const starts[] = {"data.",         "episode.",    "eval.",
+                                         "output",        "cuda_graphs", "model.head",
+                                         "train.balance", "train.blend", "train.label_smoothing",
+                                         "memory.cache"};
+    for (size_t i = 0; i < FSL_COUNT(starts); i++)
+        if (strncmp(setting->key, starts[i], strlen(starts[i])) == 0) return !setting->in_weights;
+    return false;
+}
+
 void fsl_config_warn_of_unused(const fsl_config *config)
 {
+    char replaced[1024] = "";
     for (size_t i = 0; i < fsl_setting_count; i++) {
-        const fsl_setting_use *use = fsl_settings[i].use;
-        const void *member = (const char *)config + fsl_settings[i].offset;
+        const fsl_setting *setting = &fsl_settings[i];
+        const void *member = (const char *)config + setting->offset;
+        if (!fsl_config_stated(config, member)) continue;
         bool sets_a_default = member == &config->episode.shots && is_default(config, &config->eval.shots);
-        if (use && fsl_config_stated(config, member) && !use->holds(config) && !sets_a_default)
-            fsl_warn("%s has no effect without %s", fsl_config_where(config, member).text, use->needs);
+        size_t length = strlen(replaced);
+        if (config->has_own_loss && is_replaced_by_own_loss(setting))
+            snprintf(replaced + length, sizeof replaced - length, "%s%s", length ? ", " : "", setting->key);
+        else if (setting->use && !setting->use->holds(config) && !sets_a_default)
+            fsl_warn("%s has no effect without %s", fsl_config_where(config, member).text,
+                     setting->use->needs);
     }
+    if (*replaced)
+        fsl_warn("a trainer takes your batches and your loss as they are, so these keys have no effect: %s",
+                 replaced);
     if (config->train.schedule == FSL_LR_STEP && !config->train.milestones.count)
         fsl_warn("%s: 'step' has no effect without train.milestones",
                  fsl_config_where(config, &config->train.schedule).text);

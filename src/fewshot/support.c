@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "fewshot/methods/method.h"
+#include "runtime/heads.h"
 #include "store/name_list.h"
 #include "weights/parameter_io.h"
 
@@ -220,19 +221,42 @@ static bool read_kept_rows(fsl_matrix to, const fsl_support *support, const fsl_
     return ok;
 }
 
-static bool read_enrolled_features(fsl_support_features *out, const fsl_support *support, fsl_error *err)
+static bool read_enrolled_rows(float *to, const fsl_support *support, fsl_error *err)
 {
-    fsl_tensor_file *file = support->enrolled->file;
     const fsl_stored_tensor *features = find_tensor(support->enrolled, FEATURES, 2);
-    if (features->shape.sizes[1] != out->rows.columns)
+    fsl_matrix rows = {.rows = support->enrolled_images, .columns = features->shape.sizes[1]};
+    rows.values = to;
+    if (!read_kept_rows(rows, support, features, err)) return false;
+    if (fsl_all_finite(to, fsl_matrix_count(rows))) return true;
+    return reject_damaged(support->enrolled, err);
+}
+
+static size_t enrolled_width(const fsl_support *support)
+{
+    return find_tensor(support->enrolled, FEATURES, 2)->shape.sizes[1];
+}
+
+bool fsl_support_read_ahead(fsl_support *support, fsl_error *err)
+{
+    if (!support->enrolled) return true;
+    support->held = fsl_calloc(support->enrolled_images, enrolled_width(support) * sizeof(float), err);
+    if (!support->held) return false;
+    return read_enrolled_rows(support->held, support, err);
+}
+
+static bool fill_enrolled_rows(fsl_matrix to, const fsl_support *support, fsl_error *err)
+{
+    if (support->enrolled && enrolled_width(support) != to.columns)
         return fsl_reject(
             err,
             "%s: its classes were enrolled with %zu features an image, and the network now gives %zu; "
             "leave model.name and data.image_size as the file has them",
-            file->path, features->shape.sizes[1], out->rows.columns);
-    if (!read_kept_rows(out->rows, support, features, err)) return false;
-    if (fsl_all_finite(out->rows.values, support->enrolled_images * out->rows.columns)) return true;
-    return reject_damaged(support->enrolled, err);
+            support->enrolled->file->path, enrolled_width(support), to.columns);
+    if (support->held)
+        memcpy(to.values, support->held, support->enrolled_images * to.columns * sizeof(float));
+    else if (support->enrolled)
+        return read_enrolled_rows(to.values, support, err);
+    return true;
 }
 
 static void label_enrolled_rows(int32_t *label, const fsl_support *support)
@@ -280,11 +304,7 @@ bool fsl_support_embed(fsl_support_features *out, const fsl_support *support, co
     if (!out->rows.values) return false;
     out->labels = fsl_calloc(out->rows.rows, sizeof *out->labels, err);
     if (!out->labels) return false;
-    if (support->enrolled) {
-        if (!read_enrolled_features(out, support, err)) return false;
-    }
-    if (support->held)
-        memcpy(out->rows.values, support->held, support->enrolled_images * width * sizeof(float));
+    if (!fill_enrolled_rows(out->rows, support, err)) return false;
     label_enrolled_rows(out->labels, support);
     if (!support->set) return true;
     return fsl_extract(&labelled, &pass, err);
@@ -352,15 +372,19 @@ bool fsl_support_save(const char *path, fsl_network *network, const fsl_weights_
     fsl_stored_shape rows = {2, {support->images, features->rows.columns}}, counts = {1, {support->classes}};
     fsl_safetensors_writer *writer = NULL;
     char *names = NULL;
+    /* The examples take the place of any linear head. */
+    fsl_graph backbone = *fsl_network_graph(network);
+    backbone.head = fsl_head_of(FSL_HEAD_PROTO);
+    backbone.classes = 0;
     bool ok = fsl_name_list_encode(&names, support->names, support->classes, err);
     if (ok) ok = fsl_safetensors_create(&writer, path, err);
-    if (ok) ok = fsl_weights_describe(writer, fsl_network_graph(network), notes, err);
+    if (ok) ok = fsl_weights_describe(writer, &backbone, notes, err);
     if (ok) ok = fsl_safetensors_set(writer, NAMES_KEY, names, err);
     if (ok) ok = write_prints(writer, support, features, added, err);
-    if (ok) ok = fsl_parameters_declare(writer, network, false, err);
+    if (ok) ok = fsl_parameters_declare(writer, network, FSL_SAVE_BACKBONE, err);
     if (ok) ok = fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, FEATURES, &rows, err);
     if (ok) ok = fsl_safetensors_declare(writer, FSL_SUPPORT_PREFIX, COUNTS, &counts, err);
-    if (ok) ok = fsl_parameters_write_values(writer, network, false, err);
+    if (ok) ok = fsl_parameters_write_values(writer, network, FSL_SAVE_BACKBONE, err);
     if (ok) ok = write_features(writer, support, features, err);
     if (ok) ok = fsl_safetensors_commit(writer, err);
     fsl_safetensors_free(writer);

@@ -17,7 +17,7 @@ typedef struct {
 
     const fsl_dataset *set;      /* or NULL */
     const fsl_weights *enrolled; /* or NULL */
-    float *held;                 /* or NULL: the enrolled rows themselves, with no file (held_examples.h) */
+    float *held; /* or NULL: the enrolled rows, read ahead or with no file (held_examples.h) */
     char **enrolled_names;
     float *enrolled_counts;
     size_t *enrolled_firsts; /* the row of its file at which each class starts */
@@ -38,6 +38,9 @@ bool fsl_has_examples(const fsl_weights *weights);
 bool fsl_support_open(fsl_support *support, const fsl_weights *classifier, const fsl_dataset *set,
                       fsl_error *err);
 void fsl_support_release(fsl_support *support);
+
+/* Takes the classifier's rows into memory, so that its file is not read again. Remove no class after this. */
+bool fsl_support_read_ahead(fsl_support *support, fsl_error *err);
 
 /* Leaves out what the classifier has of this class. */
 bool fsl_support_remove(fsl_support *support, const char *name, fsl_error *err);

@@ -24,14 +24,29 @@ static bool replaces_a_file(target *out, const fsl_output *output)
     return stat(output->path, &out->file) == 0 && S_ISREG(out->file.st_mode);
 }
 
+/* Completes a message that says what the output would overwrite. */
+static bool refuse(const fsl_output *output, fsl_error *err)
+{
+    if (output->name)
+        fsl_error_append(err, "; put the name of a new file after %s", output->name);
+    else
+        fsl_error_append(err, "; give the path of a new file");
+    return false;
+}
+
+static const char *name_of(const fsl_output *output)
+{
+    return output->name ? output->name : "the path";
+}
+
 static bool spare_file(const target *replaced, const char *path, const char *role, fsl_error *err)
 {
     struct stat input;
     const fsl_output *output = replaced->output;
     if (!path || stat(path, &input) != 0 || !fsl_same_file(&input, &replaced->file)) return true;
-    return fsl_reject(err,
-                      "%s %s would overwrite %s, which is an input (%s); put the name of a new file after %s",
-                      output->name, output->path, path, role, output->name);
+    fsl_error_set(err, FSL_BAD_INPUT, "%s %s would overwrite %s, which is an input (%s)", name_of(output),
+                  output->path, path, role);
+    return refuse(output, err);
 }
 
 typedef struct {
@@ -89,7 +104,7 @@ static bool spare_run_of(const target *replaced, const char *path, const char *r
     return true;
 }
 
-bool fsl_outputs_spare_path(const fsl_caller *caller, const char *path, const char *role, fsl_error *err)
+static bool spare_path(const fsl_caller *caller, const char *path, const char *role, fsl_error *err)
 {
     for (size_t i = 0; path && i < caller->output_count; i++) {
         target replaced;
@@ -102,6 +117,16 @@ bool fsl_outputs_spare_path(const fsl_caller *caller, const char *path, const ch
         }
     }
     return true;
+}
+
+bool fsl_outputs_spare_path(const fsl_caller *caller, const char *path, const char *role, fsl_error *err)
+{
+    if (!path || *path == '/' || !caller->input_folder) return spare_path(caller, path, role, err);
+    char *whole = fsl_path_join(caller->input_folder, path, err);
+    bool ok = whole != NULL;
+    if (ok) ok = spare_path(caller, whole, role, err);
+    free(whole);
+    return ok;
 }
 
 /* Files that a set skips, such as the labels that an earlier command wrote beside the photos, are no inputs.
@@ -149,8 +174,8 @@ static bool check_output(const fsl_caller *caller, const fsl_output *output, fsl
     fsl_error no_image;
     if (!exists || output->is_image || !fsl_image_decode_path(output->path, NULL, NULL, &no_image))
         return true;
-    return fsl_reject(err, "%s %s would overwrite an image; put the name of a new file after %s",
-                      output->name, output->path, output->name);
+    fsl_error_set(err, FSL_BAD_INPUT, "%s %s would overwrite an image", name_of(output), output->path);
+    return refuse(output, err);
 }
 
 bool fsl_outputs_check(const fsl_caller *caller, const fsl_config *config, fsl_error *err)

@@ -9,7 +9,7 @@
 
 /* A file that the caller means to write. */
 typedef struct {
-    const char *name; /* what messages call it */
+    const char *name; /* what messages call it; NULL for the only output, if no flag names it */
     const char *path;
     bool is_image;
 } fsl_output;
@@ -19,7 +19,15 @@ typedef struct {
     const fsl_monitor *monitor;
     const fsl_output *outputs;
     size_t output_count;
+    const char *input_folder; /* the working directory when the inputs were named, if that may have changed */
 } fsl_caller;
+
+static inline fsl_caller fsl_caller_writing(fsl_caller caller, const fsl_output *output)
+{
+    caller.outputs = output;
+    caller.output_count = 1;
+    return caller;
+}
 
 /* Refuses two outputs of one name, and one that would replace an image or a file that the config names. */
 bool fsl_outputs_check(const fsl_caller *caller, const fsl_config *config, fsl_error *err);

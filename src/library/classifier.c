@@ -45,7 +45,7 @@ int fsltrain_classifier_open(fsltrain_classifier **classifier, const char *weigh
         return fsl_visit_end(&visit, false);
     fsltrain_classifier *opened = fsl_calloc(1, sizeof *opened, &visit.err);
     if (!opened) return fsl_visit_end(&visit, false);
-    bool ok = fsl_visit_open(&visit, &opened->object, config, NULL, settings);
+    bool ok = fsl_visit_open(&visit, &opened->object, fsl_config_load, config, settings);
     if (ok) ok = open_service(&visit, opened, weights);
     if (ok && fsl_service_is_on_gpu(opened->service)) fsl_visit_keep_gpu(&visit);
     if (!ok) close_service(&opened->object);

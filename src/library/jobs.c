@@ -35,7 +35,7 @@ static int run_job(char **json, job *work, const request *asked, fsltrain_report
     json_t *result = json_object();
     fsl_object *object = fsl_calloc(1, sizeof *object, err);
     bool ok = object != NULL;
-    if (ok) ok = fsl_visit_open(&visit, object, asked->config, NULL, asked->settings);
+    if (ok) ok = fsl_visit_open(&visit, object, fsl_config_load, asked->config, asked->settings);
     if (ok && !result) ok = fsl_json_out_of_memory(err);
     if (ok) ok = fsl_trainer_open(&trainer, &object->config, &object->caller, NULL, err);
     if (ok) ok = work(result, trainer, asked, err);

@@ -29,8 +29,7 @@ int fsltrain_trainer_open(fsltrain_trainer **trainer, const char *config, const 
     fsltrain_trainer *opened = fsl_calloc(1, sizeof *opened, &visit.err);
     if (!opened) return fsl_visit_end(&visit, false);
     fsl_object *object = &opened->object;
-    /* That head makes train.batch_size count, and the keys of episodes not. */
-    bool ok = fsl_visit_open(&visit, object, config, "model.head=linear", settings);
+    bool ok = fsl_visit_open(&visit, object, fsl_config_load_for_own_loss, config, settings);
     if (ok) ok = fsl_stepper_open(&opened->stepper, &object->config, &object->caller, &visit.err);
     if (ok && !model_of(opened)->device->backend->host_memory) fsl_visit_keep_gpu(&visit);
     if (!ok) close_stepper(object);

@@ -183,39 +183,37 @@ bool fsl_visit_enter(fsl_visit *visit, fsl_object *object)
     return true;
 }
 
-static bool copy_settings(fsl_object *object, size_t *count, const char *first, const char *const *rest,
-                          fsl_error *err)
+static bool copy_settings(fsl_object *object, size_t *count, const char *const *settings, fsl_error *err)
 {
-    size_t skipped = first != NULL;
-    for (*count = skipped; rest && rest[*count - skipped];)
+    for (*count = 0; settings && settings[*count];)
         ++*count;
     object->settings = fsl_calloc(*count + 1, sizeof *object->settings, err);
     if (!object->settings) return false;
     for (size_t i = 0; i < *count; i++) {
-        object->settings[i] = fsl_strdup(i < skipped ? first : rest[i - skipped], err);
+        object->settings[i] = fsl_strdup(settings[i], err);
         if (!object->settings[i]) return false;
     }
     return true;
 }
 
-bool fsl_visit_open(fsl_visit *visit, fsl_object *object, const char *config, const char *first_setting,
+bool fsl_visit_open(fsl_visit *visit, fsl_object *object, fsl_config_loader *load, const char *config,
                     const char *const *settings)
 {
     fsl_error *err = &visit->err;
     object->lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     object->monitor = (fsl_monitor){.may_go_on = may_go_on, .stepped = tell_step, .context = object};
     object->caller.monitor = &object->monitor;
+    object->caller.input_folder = getcwd(object->folder, sizeof object->folder);
     if (!fsl_visit_enter(visit, object)) return false;
     take_gpu(visit, NULL);
 
     size_t count;
-    if (!copy_settings(object, &count, first_setting, settings, err)) return false;
+    if (!copy_settings(object, &count, settings, err)) return false;
     if (config) {
         object->config_path = fsl_strdup(config, err);
         if (!object->config_path) return false;
     }
-    if (!fsl_config_load(&object->config, object->config_path, (const char *const *)object->settings, count,
-                         err))
+    if (!load(&object->config, object->config_path, (const char *const *)object->settings, count, err))
         return false;
     if (!object->config.distributed) return true;
     return fsl_reject(err,

@@ -3,6 +3,7 @@
 #ifndef FSL_LIBRARY_VISIT_H
 #define FSL_LIBRARY_VISIT_H
 
+#include <limits.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -29,6 +30,7 @@ typedef struct {
     fsl_caller caller;
     fsl_monitor monitor;
     char *config_path, **settings;
+    char folder[PATH_MAX];
 } fsl_object;
 
 typedef struct fsl_queued_line fsl_queued_line;
@@ -63,9 +65,9 @@ static inline bool fsl_visit_require(fsl_visit *visit, const void *argument, con
     return argument || fsl_reject(&visit->err, "`%s` is NULL", name);
 }
 
-/* Readies a zeroed object, reads its config, and enters it. `first_setting` is NULL, or goes before the
- * caller's. Close the object whether or not this succeeds, after the visit. */
-bool fsl_visit_open(fsl_visit *visit, fsl_object *object, const char *config, const char *first_setting,
+/* Readies a zeroed object, reads its config by `load`, and enters it. Close the object whether or not this
+ * succeeds, after the visit. */
+bool fsl_visit_open(fsl_visit *visit, fsl_object *object, fsl_config_loader *load, const char *config,
                     const char *const *settings);
 
 /* After the object has opened a GPU on this thread. */

@@ -81,7 +81,7 @@ bool fsl_checkpoint_save(fsl_network *net, const char *path, const fsl_training_
     if (ok) ok = fsl_weights_describe(writer, fsl_network_graph(net), &notes->weights, err);
     if (ok) ok = describe_run(writer, notes, err);
     if (ok) ok = describe_state(writer, state, err);
-    if (ok) ok = fsl_parameters_write(writer, net, true, err);
+    if (ok) ok = fsl_parameters_write(writer, net, FSL_SAVE_OPTIMIZER, err);
     if (ok) ok = fsl_safetensors_commit(writer, err);
     fsl_safetensors_free(writer);
     return ok;

@@ -1,8 +1,10 @@
 #include "trainer/stepper.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/numbers.h"
 #include "job/fit.h"
 #include "job/precision.h"
 #include "runtime/own_loss.h"
@@ -45,9 +47,7 @@ bool fsl_stepper_open(fsl_stepper **out, const fsl_config *config, const fsl_cal
 {
     fsl_stepper *stepper = *out = fsl_calloc(1, sizeof *stepper, err);
     if (!stepper) return false;
-    if (fsl_config_is_episodic(config))
-        return fsl_reject(err, "%s: your own loss takes the head's place; leave this key out",
-                          fsl_config_where(config, &config->model.head).text);
+    assert(config->has_own_loss);
     if (!fsl_trainer_open(&stepper->trainer, config, caller, NULL, err)) return false;
     if (!load(stepper->trainer, err)) return false;
 
@@ -149,13 +149,14 @@ bool fsl_stepper_embed(fsl_stepper *stepper, fsl_pixel_batch pixels, float *feat
                                (int)FSL_MIN(most, pixels.images - done), features + done * width, NULL, err))
             return false;
     }
-    return true;
+    if (fsl_all_finite(features, pixels.images * width)) return true;
+    return fsl_diverged(err, "the features are not finite, so training has diverged; lower train.lr");
 }
 
 bool fsl_stepper_save(fsl_stepper *stepper, const char *path, fsl_error *err)
 {
     const fsl_trainer *trainer = stepper->trainer;
-    fsl_caller writer = {.outputs = &(fsl_output){.name = "the path", .path = path}, .output_count = 1};
+    fsl_caller writer = fsl_caller_writing(trainer->caller, &(fsl_output){.path = path});
     char *settings = NULL;
     bool ok = fsl_outputs_check(&writer, &trainer->config, err);
     if (ok) ok = fsl_config_text(&settings, &trainer->config, FSL_KEYS_OF_WEIGHTS, err);

@@ -6,8 +6,8 @@
 
 typedef struct fsl_stepper fsl_stepper;
 
-/* Plans for batches of train.batch_size, and loads the first weights. The config's head must be one that
- * takes such batches, and is not used otherwise. The caller closes *out, on failure too. */
+/* Plans for batches of train.batch_size, and loads the first weights. The config is from
+ * fsl_config_load_for_own_loss. The caller closes *out, on failure too. */
 bool fsl_stepper_open(fsl_stepper **out, const fsl_config *config, const fsl_caller *caller, fsl_error *err);
 
 /* Accepts NULL. */

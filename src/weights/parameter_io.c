@@ -35,18 +35,20 @@ size_t fsl_parameter_io_bytes(const fsl_graph *graph)
     return fsl_graph_largest_parameter(graph) * sizeof(float);
 }
 
-static int slots_saved(const fsl_network *net, int parameter, bool with_optimizer)
+static int slots_saved(const fsl_network *net, int parameter, fsl_saved_part part)
 {
-    return with_optimizer ? fsl_network_slots(net, parameter) : 1;
+    if (part == FSL_SAVE_BACKBONE && fsl_network_graph(net)->parameters[parameter].layer == FSL_NONE)
+        return 0;
+    return part == FSL_SAVE_OPTIMIZER ? fsl_network_slots(net, parameter) : 1;
 }
 
-bool fsl_parameters_declare(fsl_safetensors_writer *writer, const fsl_network *net, bool with_optimizer,
+bool fsl_parameters_declare(fsl_safetensors_writer *writer, const fsl_network *net, fsl_saved_part part,
                             fsl_error *err)
 {
     const fsl_graph *graph = fsl_network_graph(net);
     for (int i = 0; i < graph->parameter_count; i++) {
         fsl_stored_shape shape = fsl_parameter_shape(&graph->parameters[i]);
-        for (int slot = 0; slot < slots_saved(net, i, with_optimizer); slot++)
+        for (int slot = 0; slot < slots_saved(net, i, part); slot++)
             if (!fsl_safetensors_declare(writer, fsl_slot_prefix(slot), graph->parameters[i].name, &shape,
                                          err))
                 return false;
@@ -65,24 +67,24 @@ static bool write_one(fsl_safetensors_writer *writer, fsl_network *net, int inde
     return fsl_safetensors_write(writer, values, parameter->count, err);
 }
 
-bool fsl_parameters_write_values(fsl_safetensors_writer *writer, fsl_network *net, bool with_optimizer,
+bool fsl_parameters_write_values(fsl_safetensors_writer *writer, fsl_network *net, fsl_saved_part part,
                                  fsl_error *err)
 {
     const fsl_graph *graph = fsl_network_graph(net);
     float *values = fsl_calloc(fsl_parameter_io_bytes(graph), 1, err);
     bool ok = values != NULL;
     for (int i = 0; ok && i < graph->parameter_count; i++)
-        for (int slot = 0; ok && slot < slots_saved(net, i, with_optimizer); slot++)
+        for (int slot = 0; ok && slot < slots_saved(net, i, part); slot++)
             ok = write_one(writer, net, i, slot, values, err);
     free(values);
     return ok;
 }
 
-bool fsl_parameters_write(fsl_safetensors_writer *writer, fsl_network *net, bool with_optimizer,
+bool fsl_parameters_write(fsl_safetensors_writer *writer, fsl_network *net, fsl_saved_part part,
                           fsl_error *err)
 {
-    return fsl_parameters_declare(writer, net, with_optimizer, err) &&
-           fsl_parameters_write_values(writer, net, with_optimizer, err);
+    return fsl_parameters_declare(writer, net, part, err) &&
+           fsl_parameters_write_values(writer, net, part, err);
 }
 
 bool fsl_read_finite(float *to, fsl_tensor_file *file, const fsl_stored_tensor *tensor, fsl_error *err)

@@ -22,8 +22,11 @@ bool fsl_parameter_fits(const fsl_parameter *parameter, const fsl_stored_tensor 
 /* The memory that saving or loading takes for a moment: that of the largest parameter. */
 size_t fsl_parameter_io_bytes(const fsl_graph *graph);
 
-/* Declares and writes every parameter. Both directions refuse a value that is not finite. */
-bool fsl_parameters_write(fsl_safetensors_writer *writer, fsl_network *net, bool with_optimizer,
+/* How much of a network is saved. Each has all of the one before. */
+typedef enum { FSL_SAVE_BACKBONE, FSL_SAVE_WEIGHTS, FSL_SAVE_OPTIMIZER } fsl_saved_part;
+
+/* Declares and writes the parameters. Both directions refuse a value that is not finite. */
+bool fsl_parameters_write(fsl_safetensors_writer *writer, fsl_network *net, fsl_saved_part part,
                           fsl_error *err);
 bool fsl_parameter_load(fsl_network *net, int parameter, fsl_slot slot, fsl_tensor_file *file,
                         const fsl_stored_tensor *tensor, fsl_error *err);
@@ -32,9 +35,9 @@ bool fsl_parameter_load(fsl_network *net, int parameter, fsl_slot slot, fsl_tens
 bool fsl_read_finite(float *to, fsl_tensor_file *file, const fsl_stored_tensor *tensor, fsl_error *err);
 
 /* The two halves of fsl_parameters_write, for a file with more tensors after the parameters. */
-bool fsl_parameters_declare(fsl_safetensors_writer *writer, const fsl_network *net, bool with_optimizer,
+bool fsl_parameters_declare(fsl_safetensors_writer *writer, const fsl_network *net, fsl_saved_part part,
                             fsl_error *err);
-bool fsl_parameters_write_values(fsl_safetensors_writer *writer, fsl_network *net, bool with_optimizer,
+bool fsl_parameters_write_values(fsl_safetensors_writer *writer, fsl_network *net, fsl_saved_part part,
                                  fsl_error *err);
 
 #endif

@@ -54,7 +54,7 @@ bool fsl_weights_save(fsl_network *net, const char *path, const fsl_weights_note
     fsl_safetensors_writer *writer;
     bool ok = fsl_safetensors_create(&writer, path, err) &&
               fsl_weights_describe(writer, fsl_network_graph(net), notes, err) &&
-              fsl_parameters_write(writer, net, false, err) && fsl_safetensors_commit(writer, err);
+              fsl_parameters_write(writer, net, FSL_SAVE_WEIGHTS, err) && fsl_safetensors_commit(writer, err);
     fsl_safetensors_free(writer);
     return ok;
 }
