@@ -19,6 +19,7 @@ Settings: TypeAlias = Mapping[str, object]
 Images: TypeAlias = Iterable[Path | bytes | ArrayLike]
 
 _EXIF_ORIENTATION = 0x0112
+_MOST_CHANNELS = 4
 
 
 def _kind(value: object) -> str:
@@ -106,8 +107,9 @@ def _is_pillow(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
-def _fill(out: lib.Image, image: object, name: str) -> object:
-    """Gives what `out` points into."""
+def _describe(image: object, name: str, copies: bool) -> tuple[lib.Image, object]:
+    """The first points into the second."""
+    out = lib.Image()
     if _is_pillow(image):
         try:
             image = _from_pillow(image)
@@ -124,32 +126,43 @@ def _fill(out: lib.Image, image: object, name: str) -> object:
             raise Error(
                 f"{name} is {list(image.shape)}, and must be [height, width] or [height, width, channels]"
             )
-        image = np.atleast_3d(image)
+        image = np.atleast_3d(image.copy() if copies else image)
         out.pixels = image.ctypes.data
         out.height, out.width, out.channels = image.shape
         out.strides = (c_ssize_t * 3)(*image.strides)
-    return image
+    return out, image
 
 
 def _is_one_image(value: object) -> bool:
     """Its rows would pass for narrow grey images."""
     shape: tuple[int, ...] = getattr(value, "shape", ())
-    is_array = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
+    is_array = len(shape) == 2 or (len(shape) == 3 and shape[2] <= _MOST_CHANNELS)
     return (
         is_array or _is_pillow(value) or isinstance(value, str | os.PathLike | bytes | bytearray | memoryview)
     )
+
+
+def is_ordered(values: object) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, set | frozenset)
 
 
 class ImageList:
     """It keeps alive what the library will read."""
 
     def __init__(self, images: Images) -> None:
-        if _is_one_image(images) or not isinstance(images, Iterable):
+        if _is_one_image(images) or not is_ordered(images):
             raise Error(f"images must be a sequence of images, not {_kind(images)}; for one, write [image]")
-        given = list(images)
-        self.count = len(given)
-        self.array = (lib.Image * self.count)()
-        self._kept = [_fill(self.array[i], image, f"images[{i}]") for i, image in enumerate(given)]
+        shape: tuple[int, ...] = getattr(images, "shape", ())
+        if len(shape) == 3 and 3 <= shape[0] <= _MOST_CHANNELS:
+            raise Error(
+                f"images is {list(shape)}, which may be one image or {shape[0]} grey ones; for one, put the "
+                "channels last and write [image], and for grey ones write list(images)"
+            )
+        # An iterator may use one buffer for all, as a camera's does.
+        copies = not isinstance(images, list | tuple | np.ndarray)
+        self._kept = [_describe(image, f"images[{i}]", copies) for i, image in enumerate(images)]
+        self.count = len(self._kept)
+        self.array = (lib.Image * self.count)(*(described for described, _ in self._kept))
 
 
 def batch(pixels: ArrayLike) -> tuple[lib.Pixels, NDArray[np.uint8]]:

@@ -1,8 +1,11 @@
 """One call of the library: its errors, warnings and interruptions become Python's."""
 
+import atexit
 import inspect
 import logging
 import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Generator
 from ctypes import c_void_p
@@ -36,6 +39,25 @@ def _warn(text: str) -> None:
     warnings.warn(text, Warning, stacklevel=level)
 
 
+_calls_under_way: set["Call"] = set()
+_exiting_thread: int | None = None
+os.register_at_fork(after_in_child=_calls_under_way.clear)
+
+
+@atexit.register
+def _await_daemon_threads() -> None:
+    """One that was left in C would crash the process when it called back, with the interpreter gone."""
+    global _exiting_thread
+    _exiting_thread = threading.get_ident()
+    while _calls_under_way:
+        time.sleep(0.01)
+
+
+def _end_if_another_thread_exits() -> None:
+    if _exiting_thread not in (None, threading.get_ident()):
+        raise SystemExit
+
+
 def _serve(function: Callable[[Any], None], raised: list[BaseException]) -> Generator[int, Any, None]:
     while True:
         try:
@@ -63,6 +85,7 @@ class Call:
         return server.send
 
     def _hear(self, event: lib.Event) -> None:
+        _end_if_another_thread_exits()
         if event.kind == lib.NOTE:
             _log.info("%s", os.fsdecode(event.text))
         elif event.kind == lib.WARNING:
@@ -72,7 +95,12 @@ class Call:
 
     def __call__(self, function: Callable[..., int], *arguments: object) -> None:
         report = lib.Report(lib.Listener(self.guard(self._hear)))
-        status = function(*arguments, report)
+        try:
+            _calls_under_way.add(self)
+            _end_if_another_thread_exits()
+            status = function(*arguments, report)
+        finally:
+            _calls_under_way.discard(self)
         message = os.fsdecode(report.message)
         if self._raised:
             del self._raised[1:]

@@ -22,13 +22,15 @@ def step(
     """
 
     def value_and_gradient(given: NDArray[np.float32]) -> tuple[float, NDArray[np.float32]]:
-        features = torch.from_numpy(given).requires_grad_()
-        with torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad():
+            features = torch.from_numpy(given).requires_grad_()
             value = loss(features.clone())  # a leaf could not be changed in place
             if not isinstance(value, torch.Tensor) or value.numel() != 1:
                 raise Error(
                     "the loss must give a tensor of one number; take its mean, and do not call .item()"
                 )
+            if not value.isfinite():  # the trainer refuses it, and the head's gradients stay clean
+                return value.item(), np.zeros_like(given)
             if value.requires_grad:
                 value.backward()
         if features.grad is None:

@@ -10,17 +10,20 @@ import subprocess
 import sys
 import threading
 import urllib.request
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import BUILD, ROOT
-from PIL import Image
+from PIL import Image, ImageSequence
+from safetensors import safe_open
 
 import fsltrain
 
 PICTURES = ROOT / "tests/data/fixtures"
+LINEAR = ROOT / "tests/fixtures/format1/model.safetensors"
 TINY = {"model.name": ROOT / "docs/tiny.yaml", "data.image_size": [20, 28], "device": "cpu", "threads": 2}
 TRAINING = TINY | {"data.train": "glyphs", "model.head": "linear", "train.batch_size": 8, "eval.episodes": 2}
 CPU = {"device": "cpu", "threads": 2}
@@ -104,7 +107,7 @@ def test_paths_bytes_and_pillow_images_score_as_predict_does(folder, photos, tmp
     assert_close(scores, expected)
     assert classifier.predict(paths) == [classifier.classes[best] for best in expected.argmax(1)]
     assert np.array_equal(classifier.scores([path.read_bytes() for path in paths]), scores)
-    assert BEYOND_PILLOW < {path.name for path in paths}
+    assert {path.name for path in paths} > BEYOND_PILLOW
     rows = [row for row, path in enumerate(paths) if path.name not in BEYOND_PILLOW]
     images = [Image.open(paths[row]) for row in rows]
     assert_close(classifier.scores(images), expected[rows])
@@ -170,14 +173,80 @@ def test_an_export_gives_its_scores_and_distances(classifier, photos, tmp_path):
     np.testing.assert_allclose(distances, classifier.distances([image]), atol=1e-3)
 
 
+def test_an_iterator_may_use_one_buffer_for_all_its_images(classifier, tmp_path):
+    frames = np.random.default_rng(3).integers(0, 256, (5, 20, 28, 3), np.uint8)
+
+    def camera():
+        buffer = np.empty_like(frames[0])
+        for frame in frames:
+            buffer[:] = frame
+            yield buffer
+
+    first, *rest = map(Image.fromarray, frames)
+    first.save(tmp_path / "pages.tiff", save_all=True, append_images=rest)
+    pages = ImageSequence.Iterator(Image.open(tmp_path / "pages.tiff"))
+    for images in (camera(), pages):
+        assert np.array_equal(classifier.embed(images), classifier.embed(frames))
+
+
 def test_a_linear_head_labels_until_examples_are_enrolled(photos):
-    weights = ROOT / "tests/fixtures/format1/model.safetensors"
-    classifier = fsltrain.Classifier(weights, settings=CPU)
-    features = classifier.embed(photos)
-    assert_close(classifier.scores(photos), predicted(weights, photos, classifier.classes))
-    classifier.enroll(photos[2:4], ["ant", "cafe\u0301"])
-    assert classifier.predict(photos[2:4]) == ["ant", "caf\u00e9"]
+    classifier = fsltrain.Classifier(LINEAR, settings=CPU)
+    features, scores = classifier.embed(photos), classifier.scores(photos)
+    assert_close(scores, predicted(LINEAR, photos, classifier.classes))
+    known, lost = classifier.classes[:2]
+    with pytest.warns(fsltrain.Warning, match=f"such as '{lost}', are no longer given"):
+        classifier.enroll(photos[2:4], [known, "cafe\u0301"])
+    assert classifier.predict(photos[2:4]) == [known, "caf\u00e9"]
     assert np.array_equal(classifier.embed(photos), features)
+    for label in classifier.classes:
+        classifier.remove(label)
+    assert np.array_equal(classifier.scores(photos), scores)
+
+
+@pytest.mark.filterwarnings("ignore:.*no longer given")
+@pytest.mark.parametrize("has_head", [False, True])
+def test_a_file_that_is_overwritten_leaves_its_open_classifier_alone(folder, photos, tmp_path, has_head):
+    weights = LINEAR if has_head else folder / "classifier.safetensors"
+    live = shutil.copyfile(weights, tmp_path / "live")
+    classifier = fsltrain.Classifier(live, settings=CPU)
+    live.write_bytes(bytes(live.stat().st_size))
+    assert_close(classifier.scores(photos), predicted(weights, photos, classifier.classes))
+
+    (tmp_path / "more/dog").mkdir(parents=True)
+    classifier.enroll([shutil.copy(PICTURES / "colour/rgb.png", tmp_path / "more/dog")], ["dog"])
+    classifier.save(tmp_path / "ours")
+    classifier.export(tmp_path / "ours.onnx")
+    program("enroll", "--weights", weights, "--support", tmp_path / "more", "--output", tmp_path / "theirs")
+    ours, theirs = (safe_open(tmp_path / name, "np") for name in ("ours", "theirs"))
+    names = theirs.keys()
+    assert ours.keys() == names
+    for name in names:
+        assert_close(ours.get_tensor(name), theirs.get_tensor(name))
+    passing = {"fsltrain.checksum": ""}
+    assert ours.metadata() | passing == theirs.metadata() | passing
+    program("export", "--weights", tmp_path / "ours", "--output", tmp_path / "theirs.onnx")
+    assert (tmp_path / "ours.onnx").read_bytes() == (tmp_path / "theirs.onnx").read_bytes()
+
+
+def test_inputs_are_spared_after_the_working_directory_changes(folder, tmp_path, monkeypatch):
+    (tmp_path / "other").mkdir()
+    for path in ("w", "other/w"):
+        shutil.copy(folder / "backbone.safetensors", tmp_path / path)
+    monkeypatch.chdir(tmp_path)
+    classifier = fsltrain.Classifier("w", settings=CPU)
+    trainer = fsltrain.Trainer(settings=CPU | {"model.weights": "w"})
+    monkeypatch.chdir("other")
+    for write in (classifier.export, trainer.save):
+        with pytest.raises(fsltrain.Error, match="would overwrite .*; give the path of a new file"):
+            write("../w")
+        write("w")
+    assert (tmp_path / "w").read_bytes() == (folder / "backbone.safetensors").read_bytes()
+
+
+def test_a_warning_that_is_raised_enrolls_nothing(classifier, photos):
+    with warnings.catch_warnings(action="error"), pytest.raises(fsltrain.Warning, match="already held"):
+        classifier.enroll(photos[:1], ["dog"])
+    assert classifier.classes == ["ant", "bee", "cat"]
 
 
 def test_only_a_classifiers_own_file_may_be_saved_over(folder, photos, tmp_path):
@@ -207,6 +276,9 @@ def test_mistakes_give_clear_errors_and_change_nothing(folder, classifier, photo
         "it has no pixels": lambda: classifier.embed([image[:0]]),
         "over the limit": lambda: classifier.embed([np.broadcast_to(image[0, 0], (70000, 2, 3))]),
         r"not ndarray; for one, write \[image\]": lambda: classifier.predict(image),
+        "one image or 3 grey ones": lambda: classifier.predict(image.transpose(2, 0, 1)),
+        "images must be a sequence of images, not set": lambda: classifier.predict(set(photos)),
+        "for each image, not set": lambda: classifier.enroll([image, image], {"x", "y"}),
         r"not str; for one": lambda: classifier.predict("cat.jpg"),
         r"images\[1\]: this PNG is damaged": lambda: classifier.enroll([image, cut], ["x", "y"]),
         r"images\[2\]: this PNG is damaged": lambda: classifier.scores([image, image, cut]),
@@ -348,6 +420,29 @@ def test_after_a_fork_it_works_or_says_why_not(folder, photos):
     assert said and step.result() == 0
 
 
+def test_python_may_exit_while_a_daemon_thread_is_in_a_call(folder):
+    """C's last exit handler sleeps, so that a thread which was left at work would call back."""
+    script = f"""
+import atexit, ctypes, sys, threading, numpy
+atexit.register(lambda: print(*idle.classes))  # it runs after the package's own
+import fsltrain
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.sleep, ctypes.c_void_p(1), None)
+busy, idle = (fsltrain.Classifier(sys.argv[1], settings={CPU}) for _ in range(2))
+listed = threading.Event()
+class Images(list):
+    def __iter__(self):
+        yield from [numpy.zeros((2000, 2000), "uint8")] * 10000
+        listed.set()
+threading.Thread(target=busy.predict, args=[Images()], daemon=True).start()
+listed.wait()
+libc.usleep(300_000)
+"""
+    command = [sys.executable, "-c", script, folder / "classifier.safetensors"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ant bee cat\n", "")
+
+
 def test_memory_stays_flat(photos):
     """The network is tiny, so that the calls are nearly all overhead."""
     calls = 100_000 if THOROUGH else 2_000
@@ -369,8 +464,7 @@ def resident_after(calls):
     return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 print(-resident_after(1000) + resident_after({calls}))
 """
-    weights = ROOT / "tests/fixtures/format1/model.safetensors"
-    growth = int(subprocess.check_output([sys.executable, "-c", script, weights, photos[0]]))
+    growth = int(subprocess.check_output([sys.executable, "-c", script, LINEAR, photos[0]]))
     print(f"{growth} bytes in {calls} calls")
     assert growth < 512 << 10
 

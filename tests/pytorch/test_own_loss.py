@@ -181,6 +181,38 @@ def test_it_embeds_as_its_saved_weights_do_and_refuses_other_pixels(tmp_path):
             fsltrain.torch.step(trainer, given, loss)
 
 
+def test_keys_that_a_trainer_cannot_follow_are_named_in_one_warning():
+    unused = {
+        "model.head": "proto",
+        "data.augment": ["flip"],
+        "episode.ways": 3,
+        "train.label_smoothing": 0.1,
+        "train.blend": 0.5,
+    }
+    with pytest.warns(fsltrain.Warning) as caught:
+        trainer = make_trainer("conv4", "cpu", unused | {"train.warmup": 2, "data.resize": "crop"})
+    assert [str(warning.message).split(": ")[-1] for warning in caught] == [", ".join(unused)]
+    assert fsltrain.torch.step(trainer, make_pixels("conv4"), torch.mean) > 0
+
+
+def test_a_loss_that_is_not_finite_gives_the_head_no_gradient():
+    trainer, pixels = make_trainer("conv4", "cpu", {}), make_pixels("conv4")
+    head = TripletHead(trainer.width)
+    with pytest.raises(fsltrain.Error, match="the loss is not finite"):
+        fsltrain.torch.step(trainer, pixels, lambda features: head(features) * torch.nan)
+    assert head.projection.weight.grad is None
+    with torch.inference_mode():
+        fsltrain.torch.step(trainer, pixels, head)
+    assert head.projection.weight.grad.norm() > 0
+
+
+def test_weights_that_have_overflowed_give_no_features():
+    trainer, pixels = make_trainer("conv4", "cpu", {}), make_pixels("conv4")
+    trainer.step(pixels, lambda features: (1, np.full_like(features, 3e38)))
+    with pytest.raises(fsltrain.Error, match="training has diverged"):
+        trainer.embed(pixels)
+
+
 def test_the_easyfsl_example_has_its_originals_losses(tmp_path):
     random = np.random.default_rng(0)
     for label in range(4):
