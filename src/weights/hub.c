@@ -92,10 +92,13 @@ static void read_timm(fsl_hub_notes *notes, const json_t *config)
     bool is_convolutional = IS_AMONG(name, "resnet18", "resnet34", "resnet50", "resnet101", "resnet152",
                                      "resnet18d", "resnext50_32x4d", "wide_resnet50_2", "seresnet50",
                                      "convnext_tiny", "efficientnet_b0", "mobilenetv3_large_100");
-    expect_text(notes, config, "global_pool", is_transformer ? "token" : "avg");
+    const char *pool = is_transformer ? "token" : "avg";
     json_t *arguments = json_object_get(config, "model_args");
+    expect_text(notes, config, "global_pool", pool);
+    expect_text(notes, arguments, "global_pool", pool);
     for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at))
-        if (!IS_AMONG(json_object_iter_key(at), "num_classes", "in_chans", "*img_size", "*drop_*rate"))
+        if (!IS_AMONG(json_object_iter_key(at), "num_classes", "in_chans", "global_pool", "*img_size",
+                      "*drop_*rate"))
             note_unlike(notes, json_object_iter_key(at), json_object_iter_value(at));
     if (!is_transformer && !is_convolutional)
         note_unlike(notes, "architecture", json_object_get(config, "architecture"));

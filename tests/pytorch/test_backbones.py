@@ -74,6 +74,19 @@ def test_features_exports_and_saved_weights_are_timms(tmp_path, name):
 
 
 @torch.no_grad()
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("resnet18", {}), ("vit_small_patch14_dinov2", {"img_size": 42})],
+    ids=["cnn", "vit"],
+)
+def test_a_folder_that_timm_saves_gives_its_features(tmp_path, name, options):
+    model = shaken(timm.create_model(name, num_classes=0, **options))
+    timm.models.save_for_hf(model, tmp_path / "hub", safe_serialization=True)
+    expected = model(photo(tmp_path, 42, 42))
+    assert_close(embed(tmp_path, "hub", "data.image_size=42"), expected)
+
+
+@torch.no_grad()
 @pytest.mark.parametrize("size", [(28, 42), (126, 70)], ids=str)
 def test_position_embeddings_are_resampled_as_timm_does(tmp_path, size):
     source, model = shaken(timm_network("dinov2-small", (70, 70))), timm_network("dinov2-small", size)

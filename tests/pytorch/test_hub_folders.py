@@ -122,6 +122,7 @@ VIT = {"model_type": "vit", "hidden_size": 384, "num_attention_heads": 6}
         (TIMM | {"architecture": "resnetaa50"}, 'architecture is "resnetaa50"'),
         (TIMM | {"architecture": "tf_efficientnet_b0"}, 'architecture is "tf_efficientnet_b0"'),
         (TIMM | {"global_pool": "max"}, 'global_pool is "max"'),
+        (TIMM | {"model_args": {"global_pool": "max"}}, 'global_pool is "max"'),
         (TIMM | {"model_args": {"drop_path_rate": 0.1, "output_stride": 8}}, "output_stride is 8"),
         ('{"model_type": "resnet",\n "depths": [', "config.json:2: "),
     ],
