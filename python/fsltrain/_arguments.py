@@ -142,15 +142,16 @@ def _is_one_image(value: object) -> bool:
     )
 
 
-def is_ordered(values: object) -> bool:
-    return isinstance(values, Iterable) and not isinstance(values, set | frozenset)
+def is_listed(values: object) -> bool:
+    """A set has no order, and a dict would give its keys."""
+    return isinstance(values, Iterable) and not isinstance(values, set | frozenset | Mapping)
 
 
 class ImageList:
     """It keeps alive what the library will read."""
 
     def __init__(self, images: Images) -> None:
-        if _is_one_image(images) or not is_ordered(images):
+        if _is_one_image(images) or not is_listed(images):
             raise Error(f"images must be a sequence of images, not {_kind(images)}; for one, write [image]")
         shape: tuple[int, ...] = getattr(images, "shape", ())
         if len(shape) == 3 and 3 <= shape[0] <= _MOST_CHANNELS:

@@ -9,7 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Generator
 from ctypes import c_void_p
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from . import _library as lib
 
@@ -39,23 +39,35 @@ def _warn(text: str) -> None:
     warnings.warn(text, Warning, stacklevel=level)
 
 
-_calls_under_way: set["Call"] = set()
-_exiting_thread: int | None = None
-os.register_at_fork(after_in_child=_calls_under_way.clear)
+class _Exit:
+    """Python drops its daemon threads at exit, but one that is in C would go on, and crash the process when
+    it called back. So their calls are stopped first. That must follow every exit handler, since those may
+    still give threads work; `atexit` lets go of its handlers once it has run them all."""
+
+    calls_under_way: ClassVar[set[object]] = set()
+    _thread: ClassVar[int | None] = None
+    _PATIENCE_SECONDS = 5  # a call may be waiting in a callback for something that will never come
+
+    _is_due = False  # a child of multiprocessing lets go of its parent's handlers without running them
+
+    def __call__(self) -> None:
+        self._is_due = True
+
+    def __del__(self) -> None:
+        if self._is_due:
+            _Exit._thread = threading.get_ident()
+            deadline = time.monotonic() + self._PATIENCE_SECONDS
+            while self.calls_under_way and time.monotonic() < deadline:
+                time.sleep(0.01)
+
+    @classmethod
+    def end_other_thread(cls) -> None:
+        if cls._thread not in (None, threading.get_ident()):
+            raise SystemExit
 
 
-@atexit.register
-def _await_daemon_threads() -> None:
-    """One that was left in C would crash the process when it called back, with the interpreter gone."""
-    global _exiting_thread
-    _exiting_thread = threading.get_ident()
-    while _calls_under_way:
-        time.sleep(0.01)
-
-
-def _end_if_another_thread_exits() -> None:
-    if _exiting_thread not in (None, threading.get_ident()):
-        raise SystemExit
+atexit.register(_Exit())
+os.register_at_fork(after_in_child=_Exit.calls_under_way.clear)
 
 
 def _serve(function: Callable[[Any], None], raised: list[BaseException]) -> Generator[int, Any, None]:
@@ -85,7 +97,7 @@ class Call:
         return server.send
 
     def _hear(self, event: lib.Event) -> None:
-        _end_if_another_thread_exits()
+        _Exit.end_other_thread()
         if event.kind == lib.NOTE:
             _log.info("%s", os.fsdecode(event.text))
         elif event.kind == lib.WARNING:
@@ -96,11 +108,11 @@ class Call:
     def __call__(self, function: Callable[..., int], *arguments: object) -> None:
         report = lib.Report(lib.Listener(self.guard(self._hear)))
         try:
-            _calls_under_way.add(self)
-            _end_if_another_thread_exits()
+            _Exit.calls_under_way.add(self)
+            _Exit.end_other_thread()
             status = function(*arguments, report)
         finally:
-            _calls_under_way.discard(self)
+            _Exit.calls_under_way.discard(self)
         message = os.fsdecode(report.message)
         if self._raised:
             del self._raised[1:]

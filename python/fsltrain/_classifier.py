@@ -70,7 +70,7 @@ class Classifier(Closable):
     def enroll(self, images: Images, labels: Iterable[str]) -> None:
         """Makes each image an example of the class that its label names, whether new or known."""
         given = ImageList(images)
-        if isinstance(labels, str) or not arguments.is_ordered(labels):
+        if isinstance(labels, str) or not arguments.is_listed(labels):
             raise Error(f"labels must be a sequence with a str for each image, not {type(labels).__name__}")
         names = [arguments.text(label, f"labels[{i}]") for i, label in enumerate(labels)]
         if len(names) != given.count:

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/option.h"
 #include "config/settings.h"
 #include "data/image/decode.h"
 #include "train/run_folder.h"
@@ -182,6 +183,7 @@ bool fsl_outputs_check(const fsl_caller *caller, const fsl_config *config, fsl_e
 {
     for (size_t i = 0; i < caller->output_count; i++)
         if (!check_output(caller, &caller->outputs[i], err)) return false;
+    if (!fsl_outputs_spare_path(caller, config->path, FSL_OPTION("config"), err)) return false;
     for (const fsl_setting *setting = fsl_settings; setting < fsl_settings + fsl_setting_count; setting++) {
         fsl_text_list paths = fsl_setting_paths((const char *)config + setting->offset, setting);
         for (size_t i = 0; i < paths.count; i++)

@@ -232,13 +232,16 @@ def test_inputs_are_spared_after_the_working_directory_changes(folder, tmp_path,
     (tmp_path / "other").mkdir()
     for path in ("w", "other/w"):
         shutil.copy(folder / "backbone.safetensors", tmp_path / path)
+    (tmp_path / "job.yaml").write_text("device: cpu")
     monkeypatch.chdir(tmp_path)
-    classifier = fsltrain.Classifier("w", settings=CPU)
-    trainer = fsltrain.Trainer(settings=CPU | {"model.weights": "w"})
+    classifier = fsltrain.Classifier("w", "job.yaml")
+    trainer = fsltrain.Trainer("job.yaml", {"model.weights": "w"})
     monkeypatch.chdir("other")
     for write in (classifier.export, trainer.save):
         with pytest.raises(fsltrain.Error, match="would overwrite .*; give the path of a new file"):
             write("../w")
+        with pytest.raises(fsltrain.Error, match=r"an input \(`config`\)"):
+            write("../job.yaml")
         write("w")
     assert (tmp_path / "w").read_bytes() == (folder / "backbone.safetensors").read_bytes()
 
@@ -279,6 +282,7 @@ def test_mistakes_give_clear_errors_and_change_nothing(folder, classifier, photo
         "one image or 3 grey ones": lambda: classifier.predict(image.transpose(2, 0, 1)),
         "images must be a sequence of images, not set": lambda: classifier.predict(set(photos)),
         "for each image, not set": lambda: classifier.enroll([image, image], {"x", "y"}),
+        "for each image, not dict": lambda: classifier.enroll(["a.png"], {"a.png": "x"}),
         r"not str; for one": lambda: classifier.predict("cat.jpg"),
         r"images\[1\]: this PNG is damaged": lambda: classifier.enroll([image, cut], ["x", "y"]),
         r"images\[2\]: this PNG is damaged": lambda: classifier.scores([image, image, cut]),
@@ -420,26 +424,32 @@ def test_after_a_fork_it_works_or_says_why_not(folder, photos):
     assert said and step.result() == 0
 
 
-def test_python_may_exit_while_a_daemon_thread_is_in_a_call(folder):
-    """C's last exit handler sleeps, so that a thread which was left at work would call back."""
+def test_python_may_exit_while_daemon_threads_are_in_calls(folder):
+    """One works, one waits in its loss for ever, and one is started by a late exit handler."""
     script = f"""
 import atexit, ctypes, sys, threading, numpy
-atexit.register(lambda: print(*idle.classes))  # it runs after the package's own
+def start(work, *arguments):
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
+atexit.register(lambda: start(lambda: print(*idle.classes)).join())
 import fsltrain
 libc = ctypes.CDLL(None)
-libc.__cxa_atexit(libc.sleep, ctypes.c_void_p(1), None)
+libc.__cxa_atexit(libc.sleep, ctypes.c_void_p(2), None)  # so that a thread left at work would call back
 busy, idle = (fsltrain.Classifier(sys.argv[1], settings={CPU}) for _ in range(2))
-listed = threading.Event()
+trainer = fsltrain.Trainer(settings={CPU} | {{"model.weights": sys.argv[1], "train.batch_size": 2}})
+ready = threading.Barrier(3)
 class Images(list):
     def __iter__(self):
-        yield from [numpy.zeros((2000, 2000), "uint8")] * 10000
-        listed.set()
-threading.Thread(target=busy.predict, args=[Images()], daemon=True).start()
-listed.wait()
+        yield from [numpy.zeros((2000, 2000), "uint8")] * 3000
+        ready.wait()
+start(busy.predict, Images())
+start(trainer.step, numpy.zeros((2, 20, 28, 3), "uint8"), lambda _: (ready.wait(), ready.wait()))
+ready.wait()
 libc.usleep(300_000)
 """
     command = [sys.executable, "-c", script, folder / "classifier.safetensors"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ant bee cat\n", "")
 
 
