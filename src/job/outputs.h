@@ -29,8 +29,7 @@ static inline fsl_caller fsl_caller_writing(fsl_caller caller, const fsl_output 
     return caller;
 }
 
-/* Refuses two outputs of one name, and one that would replace an image, the config or a file that it names.
- */
+/* Refuses two outputs of one name, and one that would replace an image, the config or a file it names. */
 bool fsl_outputs_check(const fsl_caller *caller, const fsl_config *config, fsl_error *err);
 
 /* Refuses an output that is this input, by whatever path. If the input is a run's folder or one of a run's
