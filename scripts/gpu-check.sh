@@ -36,7 +36,7 @@ usage() {
 }
 
 is_section() {
-    printf '%s\n' "${SECTIONS[@]%% *}" | grep -qxF -- "$1"
+    grep -qxF -- "$1" < <(printf '%s\n' "${SECTIONS[@]%% *}") # in a pipe, grep's early end could fail printf
 }
 
 bundle='' report=$PWD/gpu-report.txt deadline=$((8 * 60)) limited=true
