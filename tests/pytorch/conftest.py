@@ -10,3 +10,5 @@ BUILD = Path(os.environ.get("FSL_BUILD_DIR", ROOT / "build")).resolve()
 os.environ["FSLTRAIN_LIBRARY"] = str(BUILD / "libfsltrain.so.0")
 os.environ["PYTHONPATH"] = str(ROOT / "python")
 sys.path[:0] = [str(ROOT / "python"), str(ROOT / "scripts")]
+
+from library_files import classifier, folder, photos  # noqa: E402, F401
