@@ -173,8 +173,7 @@ def test_a_file_that_is_overwritten_leaves_its_open_classifier_alone(folder, pho
     assert ours.keys() == names
     for name in names:
         assert_close(ours.get_tensor(name), theirs.get_tensor(name))
-    passing = {"fsltrain.checksum": ""}
-    assert ours.metadata() | passing == theirs.metadata() | passing
+    assert ours.metadata() == theirs.metadata()
     program("export", "--weights", tmp_path / "ours", "--output", tmp_path / "theirs.onnx")
     assert (tmp_path / "ours.onnx").read_bytes() == (tmp_path / "theirs.onnx").read_bytes()
 
